@@ -1,0 +1,170 @@
+package backoff
+
+import (
+	"context"
+	"time"
+)
+
+// A Call is one run of a policy, from its first attempt to its result. It is the state machine behind
+// [Policy.Do], for loops of your own:
+//
+//	call := policy.Start()
+//	for call.Wait(ctx) {
+//		call.Record(connect(ctx))
+//	}
+//	return call.Err()
+//
+// Let the loop run until Wait reports false, since that is when the gate and the observer learn the
+// last outcome. The loop makes the attempts, so applying [Policy.AttemptTimeout] is up to it.
+//
+// A Call comes from [Policy.Start], and is not safe for concurrent use.
+type Call struct {
+	policy   Policy
+	schedule schedule
+	grants   Outcome // what the gate has granted and is yet to hear about
+	err      error   // the last attempt's error, and at the end the call's
+
+	attempts  int  // in all
+	spent     int  // since the limits last started
+	shortened bool // MaxElapsed has cut a wait short since then
+	phase     phase
+	pending   bool // Next has returned a wait that ends at due
+
+	// A time is set only if the policy has a use for it, which saves reading the clock.
+	began, limitsBegan, attemptBegan, due time.Time
+
+	timer *time.Timer
+}
+
+type phase uint8
+
+const (
+	unstarted  phase = iota
+	reserving        // the gate has refused the next retry, so far
+	admitting        // the next attempt is due when the wait ends
+	attempting       // an attempt is out, or is yet to be judged
+	over
+)
+
+// A clock is read only when the time matters.
+type clock func() time.Time
+
+// Start begins a call under p. Its time counts from the first [Call.Wait] or [Call.Next].
+func (p Policy) Start() *Call { return &Call{policy: p} }
+
+// Wait judges the last attempt and sleeps until the next is due. It reports whether to make that
+// attempt; after false, [Call.Err] has the result.
+func (c *Call) Wait(ctx context.Context) bool {
+	if c.pending {
+		c.pending = false
+		c.sleep(ctx, time.Until(c.due))
+	}
+	for {
+		wait := c.advance(ctx, time.Now)
+		if wait == 0 {
+			return c.phase != over
+		}
+		c.sleep(ctx, wait)
+	}
+}
+
+// Next is [Call.Wait] without the sleep and without a clock, for event loops and simulators.
+// (0, true) means attempt now, (d, true) means ask again after d, and false means that the call is
+// over. Asked too early, it returns what is left of the wait.
+func (c *Call) Next(ctx context.Context, now time.Time) (wait time.Duration, ok bool) {
+	if c.pending && now.Before(c.due) && ctx.Err() == nil {
+		return c.due.Sub(now), true
+	}
+	wait = c.advance(ctx, func() time.Time { return now })
+	if c.pending = wait > 0; c.pending {
+		c.due = now.Add(wait)
+	}
+	return wait, c.phase != over
+}
+
+// Record notes the outcome of the current attempt: nil for success. An attempt with no Record counts
+// as a failure, and of several the last counts. Outside an attempt it does nothing.
+func (c *Call) Record(err error) {
+	if c.phase == attempting {
+		c.err = err
+	}
+}
+
+// Attempts returns the number of attempts begun, so it is 1 during the first.
+// [Policy.ResetAfter] does not reset it.
+func (c *Call) Attempts() int { return c.attempts }
+
+// Err returns what [Policy.Do] would, once the call is over. Until then it is the last attempt's error.
+func (c *Call) Err() error { return c.err }
+
+// advance moves the call on as far as it can go without waiting, and returns the wait that it has
+// come to. Zero means that an attempt has begun or the call is over.
+func (c *Call) advance(ctx context.Context, now clock) (wait time.Duration) {
+	switch c.phase {
+	case unstarted:
+		c.begin(ctx, now)
+	case attempting:
+		wait = c.conclude(ctx, now)
+	case reserving:
+		if !c.giveUpIfEnded(ctx, now) {
+			wait = c.reserve(ctx, now, 0)
+		}
+	}
+	if wait == 0 && c.phase == admitting {
+		wait = c.beginAttempt(ctx, now)
+	}
+	if c.phase == over {
+		return 0
+	}
+	return wait
+}
+
+func (c *Call) begin(ctx context.Context, now clock) {
+	c.phase = admitting
+	if c.policy.MaxElapsed > 0 || c.policy.Observe != nil {
+		c.began = now()
+		c.limitsBegan = c.began
+	}
+	if err := c.policy.validate(); err != nil {
+		c.err = err
+		c.finish(ctx, now, nil)
+	}
+}
+
+// beginAttempt starts an attempt, unless the context has ended or the gate holds it back.
+func (c *Call) beginAttempt(ctx context.Context, now clock) (wait time.Duration) {
+	if c.giveUpIfEnded(ctx, now) {
+		return 0
+	}
+	if c.policy.Gate != nil {
+		if wait := c.admit(ctx, now); !c.grants.Admitted || c.giveUpIfEnded(ctx, now) {
+			return wait
+		}
+	}
+	if c.policy.ResetAfter > 0 {
+		c.attemptBegan = now()
+	}
+	c.countAttempt()
+	return 0
+}
+
+func (c *Call) countAttempt() {
+	c.phase, c.err = attempting, errNotRecorded
+	if c.attempts < Forever { // a 32-bit worker can get there
+		c.attempts++
+		c.spent++
+	}
+}
+
+func (c *Call) sleep(ctx context.Context, d time.Duration) {
+	if c.timer == nil {
+		c.timer = time.NewTimer(d)
+	} else {
+		c.timer.Reset(d)
+	}
+	select {
+	case <-c.timer.C:
+	case <-ctx.Done():
+		c.timer.Stop()
+	}
+}

@@ -1,0 +1,117 @@
+package backoff
+
+import (
+	"context"
+	"reflect"
+	"time"
+)
+
+// Do calls fn until it returns nil, and waits between attempts as p says.
+//
+// An error that is not retried, being [Permanent] or rejected by [Policy.RetryIf], comes back as fn
+// returned it. If a limit, the gate or the end of ctx stops the call, the result is an [*Error] that
+// wraps the last error. A success is a success even if ctx ended meanwhile.
+//
+// Do runs fn on the calling goroutine and starts no other. A panic in fn passes through.
+func (p Policy) Do(ctx context.Context, fn func(context.Context) error) error {
+	return p.do(ctx, fn)
+}
+
+// Value is [Policy.Do] for a function with a result. It returns the last attempt's result, with an
+// error too.
+func Value[T any](ctx context.Context, p Policy, fn func(context.Context) (T, error)) (result T, err error) {
+	err = p.do(ctx, func(ctx context.Context) (err error) {
+		result, err = fn(ctx)
+		return err
+	})
+	return result, err
+}
+
+// Until is [Value] that also tries again until done accepts the result. It returns the last result
+// that came without an error. If it gives up on one that was not accepted, the error matches [ErrNotDone].
+func Until[T any](ctx context.Context, p Policy, fn func(context.Context) (T, error), done func(T) bool) (result T, err error) {
+	err = p.do(ctx, func(ctx context.Context) error {
+		latest, err := fn(ctx)
+		if err != nil {
+			return err
+		}
+		if result = latest; !done(result) {
+			return ErrNotDone
+		}
+		return nil
+	})
+	return result, err
+}
+
+// Decorate returns fn with retries built in: each call is a [Value], or with done an [Until] that
+// wants a result which all of done accept. The new function is safe for concurrent use if fn is.
+//
+// With [Squares] and [NonZero], this is the classic slotted retry decorator.
+func Decorate[A, T any](p Policy, fn func(context.Context, A) (T, error), done ...func(T) bool) func(context.Context, A) (T, error) {
+	allDone := func(result T) bool {
+		for _, accepts := range done {
+			if !accepts(result) {
+				return false
+			}
+		}
+		return true
+	}
+	return func(ctx context.Context, arg A) (T, error) {
+		attempt := func(ctx context.Context) (T, error) { return fn(ctx, arg) }
+		if len(done) == 0 {
+			return Value(ctx, p, attempt)
+		}
+		return Until(ctx, p, attempt, allDone)
+	}
+}
+
+// NonZero reports whether v holds something: it is not its type's zero value, nor an empty slice or
+// map. An interface is judged by the value in it. Pass NonZero to [Until] or [Decorate].
+func NonZero[T any](v T) bool {
+	switch value := reflect.ValueOf(v); value.Kind() {
+	case reflect.Invalid:
+		return false
+	case reflect.Slice, reflect.Map:
+		return value.Len() > 0
+	default:
+		return !value.IsZero()
+	}
+}
+
+// do makes the first attempt without a Call where nothing needs to know of it beforehand,
+// since most calls end there.
+func (p *Policy) do(ctx context.Context, fn func(context.Context) error) error {
+	watched := p.Gate != nil || p.Observe != nil || p.MaxElapsed|p.AttemptTimeout|p.ResetAfter != 0
+	if watched || p.validate() != nil || ctx.Err() != nil {
+		return p.loop(ctx, fn, nil)
+	}
+	if err := fn(ctx); err != nil {
+		return p.loop(ctx, fn, err)
+	}
+	return nil
+}
+
+// loop runs a call to its end. If first is set, the first attempt has already failed with it.
+func (p *Policy) loop(ctx context.Context, fn func(context.Context) error, first error) error {
+	call := Call{policy: *p}
+	if first != nil {
+		call.countAttempt()
+		call.Record(first)
+	}
+	if p.Gate != nil {
+		defer call.settle(ctx, time.Now, Abandoned) // grants are left only after a panic
+	}
+	for call.Wait(ctx) {
+		call.Record(p.attempt(ctx, fn))
+	}
+	return call.Err()
+}
+
+func (p *Policy) attempt(ctx context.Context, fn func(context.Context) error) error {
+	if p.AttemptTimeout == 0 {
+		return fn(ctx)
+	}
+	ctx, cancel := context.WithTimeout(ctx, p.AttemptTimeout)
+	defer cancel()
+	return fn(ctx)
+}

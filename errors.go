@@ -1,0 +1,81 @@
+package backoff
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// The limits that make a call give up. Match them with [errors.Is].
+var (
+	// ErrAttempts means that every one of [Policy.Attempts] failed.
+	ErrAttempts = errors.New("no attempts left")
+
+	// ErrMaxElapsed means that [Policy.MaxElapsed] has passed, or would before the next attempt.
+	ErrMaxElapsed = errors.New("no time left")
+
+	// ErrMaxHint means that a hint or a gate's delay was longer than [Policy.MaxHint].
+	ErrMaxHint = errors.New("told to wait too long")
+
+	// ErrDeadline means that the context's deadline would pass before the next attempt.
+	// It matches [context.DeadlineExceeded].
+	ErrDeadline error = deadlineError{}
+)
+
+// ErrNotDone stands for a result that was not accepted: it is [Error.Err] when [Until] gives up on one.
+// Passed as it is to [Call.Record], or returned by an attempt, it asks for another attempt without
+// counting as a fault: [Policy.RetryIf] is skipped, and a [Gate] sees a healthy answer.
+var ErrNotDone = errors.New("not done yet")
+
+var errNotRecorded = errors.New("the attempt's outcome was not recorded")
+
+type deadlineError struct{}
+
+func (deadlineError) Error() string { return "the next wait would pass the deadline" }
+func (deadlineError) Unwrap() error { return context.DeadlineExceeded }
+
+// An Error reports that a call gave up. [errors.Is] and [errors.As] see through it to Err, to Reason
+// and, if the context ended, to [context.Cause].
+type Error struct {
+	// Attempts is the number of attempts made, which may be zero.
+	Attempts int
+
+	// Reason is [ErrAttempts], [ErrMaxElapsed], [ErrMaxHint], [ErrDeadline], the context's error,
+	// or the error with which a [Gate] refused.
+	Reason error
+
+	// Err is the last attempt's error, or nil if there was no attempt.
+	Err error
+
+	// cause is what lies behind Reason: the context's cause, or the refusal that outlasted a limit.
+	cause error
+}
+
+// Error reads like "gave up after 4 attempts (no attempts left): connection refused".
+func (e *Error) Error() string {
+	var text strings.Builder
+	switch e.Attempts {
+	case 0:
+		text.WriteString("gave up before the first attempt")
+	case 1:
+		text.WriteString("gave up after 1 attempt")
+	default:
+		fmt.Fprintf(&text, "gave up after %d attempts", e.Attempts)
+	}
+	if e.cause != nil {
+		fmt.Fprintf(&text, " (%v: %v)", e.Reason, e.cause)
+	} else if e.Reason != nil {
+		fmt.Fprintf(&text, " (%v)", e.Reason)
+	}
+	if e.Err != nil {
+		fmt.Fprintf(&text, ": %v", e.Err)
+	}
+	return text.String()
+}
+
+// Unwrap returns the last error, the reason and its cause, leaving out those that are nil.
+func (e *Error) Unwrap() []error {
+	return slices.DeleteFunc([]error{e.Err, e.Reason, e.cause}, func(err error) bool { return err == nil })
+}

@@ -1,0 +1,71 @@
+package backoff
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"time"
+)
+
+// An Event tells [Policy.Observe] of a retry or of the end of a call. A call that retries twice has
+// three: two retries, and one with Done set.
+type Event struct {
+	// Attempt is the number of the attempt that has just ended, from 1, and so also the number of the
+	// retry that follows. It is zero if the call ended before its first attempt.
+	Attempt int
+
+	// Err is that attempt's error, nil for a success. For an invalid policy it says what is wrong.
+	Err error
+
+	// Wait is the wait that is about to begin. A gate may add to it later.
+	Wait time.Duration
+
+	// Elapsed is the time since the call began.
+	Elapsed time.Duration
+
+	// Done reports that the call is over.
+	Done bool
+
+	// Reason is the [Error.Reason] of a call that gave up, and otherwise nil.
+	Reason error
+}
+
+func (c *Call) observe(ctx context.Context, now clock, event Event) {
+	event.Attempt, event.Elapsed = c.attempts, max(now().Sub(c.began), 0)
+	c.policy.Observe(ctx, event)
+}
+
+// Log returns a [Policy.Observe] that writes to logger, or to [slog.Default] if it is nil.
+// Giving up is an error, a retry after a failure is a warning, and the rest is information.
+// A success at the first attempt is not logged.
+func Log(logger *slog.Logger) func(context.Context, Event) {
+	return func(ctx context.Context, e Event) {
+		level, message := slog.LevelInfo, "succeeded after retrying"
+		switch {
+		case e.Reason != nil:
+			level, message = slog.LevelError, "gave up"
+		case !e.Done && e.Err == ErrNotDone: //nolint:errorlint // as in the loop, only the bare value means polling
+			message = "polling again"
+		case !e.Done:
+			level, message = slog.LevelWarn, "retrying"
+		case e.Err != nil:
+			message = "not retrying"
+		case e.Attempt == 1:
+			return
+		}
+
+		attrs := append(make([]slog.Attr, 0, 4), slog.Int("attempt", e.Attempt))
+		if e.Done {
+			attrs = append(attrs, slog.Duration("elapsed", e.Elapsed))
+		} else {
+			attrs = append(attrs, slog.Duration("wait", e.Wait))
+		}
+		if e.Reason != nil {
+			attrs = append(attrs, slog.Any("reason", e.Reason))
+		}
+		if e.Err != nil {
+			attrs = append(attrs, slog.Any("error", e.Err))
+		}
+		cmp.Or(logger, slog.Default()).LogAttrs(ctx, level, message, attrs...)
+	}
+}

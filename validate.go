@@ -1,0 +1,111 @@
+package backoff
+
+import (
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/backoff/backoff/internal/duration"
+)
+
+// Validate returns a [Permanent] error that names the field if the policy makes no sense: a negative
+// value, a growth that shrinks, Cap below Base or below a step, Base below Slot, or unlimited
+// attempts with waits so short that the loop would spin. [Parse] and every call check this too.
+func (p Policy) Validate() error { return p.validate() }
+
+func (p *Policy) validate() error {
+	if p.Attempts < 0 {
+		return invalid("Attempts is %d; write the number of calls in all, or Forever", p.Attempts)
+	}
+	if p.Base|p.Cap|p.Slot|p.MaxElapsed|p.AttemptTimeout|p.ResetAfter|p.MaxHint < 0 {
+		return p.negativeField()
+	}
+	if !p.Jitter.valid() {
+		return invalid("Jitter must be a named one, or Between(lo, hi) with 0 ≤ lo ≤ hi ≤ %d", maxBound)
+	}
+	if p.Cap > 0 && p.Cap < p.Base {
+		return invalid("Cap %s is below Base %s", duration.Format(p.Cap), duration.Format(p.Base))
+	}
+	if _, steps := p.growth().(Steps); !steps && p.base() < p.Slot {
+		return invalid("Base %s is below Slot %s", duration.Format(p.base()), duration.Format(p.Slot))
+	}
+	if err := p.validateGrowth(); err != nil {
+		return err
+	}
+	if p.attempts() == Forever {
+		return p.validateSteadyState()
+	}
+	return nil
+}
+
+func (p *Policy) negativeField() error {
+	fields := []struct {
+		name  string
+		value time.Duration
+	}{
+		{"Slot", p.Slot}, {"Base", p.Base}, {"Cap", p.Cap}, {"MaxElapsed", p.MaxElapsed},
+		{"AttemptTimeout", p.AttemptTimeout}, {"ResetAfter", p.ResetAfter}, {"MaxHint", p.MaxHint},
+	}
+	for _, field := range fields {
+		if field.value < 0 {
+			return invalid("%s is negative: %s", field.name, duration.Format(field.value))
+		}
+	}
+	return nil
+}
+
+func (p *Policy) validateGrowth() error {
+	switch growth := p.Growth.(type) {
+	case Exponential:
+		if !finiteFrom(1, float64(growth)) {
+			return invalid("Growth has the factor %v; it must be 1 or more", float64(growth))
+		}
+	case Polynomial:
+		if !finiteFrom(0, float64(growth)) {
+			return invalid("Growth has the power %v; it must be 0 or more", float64(growth))
+		}
+	case Steps:
+		if len(growth) == 0 {
+			return invalid("Growth is an empty list of Steps")
+		}
+		for _, step := range growth {
+			if step < 0 {
+				return invalid("Growth has Steps with a negative one: %s", duration.Format(step))
+			}
+			if p.Cap > 0 && p.Cap < step {
+				return invalid("Cap %s is below one of the Steps, %s", duration.Format(p.Cap), duration.Format(step))
+			}
+		}
+	}
+	return nil
+}
+
+func finiteFrom(least, x float64) bool { return least <= x && x <= math.MaxFloat64 }
+
+// validateSteadyState refuses an unlimited policy whose waits end up too short to be waits.
+func (p *Policy) validateSteadyState() error {
+	field, window := "Cap", p.cap()
+	if steps, ok := p.growth().(Steps); ok {
+		field, window = "the last of the Steps", steps[len(steps)-1]
+	} else if p.growth() == Constant || p.growth() == Exponential(1) {
+		field, window = "Base", p.base()
+	}
+	if window < spinFloor {
+		return invalid("%s is %s, so unlimited Attempts would spin; make it 1ms or more", field, duration.Format(window))
+	}
+	if p.Jitter == Decorrelated {
+		return nil
+	}
+	lo, hi := p.jitter().span(window, p.cap())
+	if hi < spinFloor/2 {
+		return invalid("Jitter %v leaves waits of at most %s, so unlimited Attempts would spin", p.Jitter, duration.Format(hi))
+	}
+	if max(lo, hi-1) < p.Slot {
+		return invalid("Slot %s rounds every wait down to zero, so unlimited Attempts would spin; raise %s", duration.Format(p.Slot), field)
+	}
+	return nil
+}
+
+func invalid(format string, args ...any) error {
+	return Permanent(fmt.Errorf("backoff: invalid policy: "+format, args...))
+}
