@@ -1,0 +1,109 @@
+package gate
+
+import (
+	"context"
+	"errors"
+	"math"
+	"sync"
+	"time"
+
+	"github.com/backoff/backoff"
+)
+
+// ErrBudgetEmpty is the reason with which a [Budget] refuses a retry.
+var ErrBudgetEmpty = errors.New("the retry budget is empty")
+
+// A Budget bounds retries, and never first attempts. A retry costs one token, which comes back unless
+// the retry fails. Tokens are earned by successes and, slowly, by time.
+//
+// It starts with Burst tokens and holds at most Burst + PerSuccess × recent successes. So a busy
+// service rides out a blip, while in a long outage retries fall to PerSecond.
+type Budget struct {
+	// Burst is the number of tokens at the start, and the most that an idle budget holds. Zero means 20.
+	Burst int
+
+	// PerSuccess is what a healthy answer to an attempt that cost no token earns. Zero means 0.1.
+	PerSuccess float64
+
+	// PerSecond is what time earns. Zero means 0.1.
+	PerSecond float64
+
+	// Memory is the time constant with which a success stops being recent. Zero means 20 s.
+	Memory time.Duration
+
+	mu       sync.Mutex
+	started  bool
+	updated  time.Time
+	tokens   float64
+	headroom float64 // PerSuccess × recent successes
+}
+
+var _ backoff.Gate = (*Budget)(nil)
+
+// rounding keeps ten deposits of 0.1 from falling short of a token.
+const rounding = 1e-9
+
+// Tokens returns the number of tokens that the budget holds at now.
+func (b *Budget) Tokens(now time.Time) float64 {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	tokens, _ := b.at(now)
+	return tokens
+}
+
+// Reserve takes a token, or refuses with [ErrBudgetEmpty] and the time that it takes to earn one.
+func (b *Budget) Reserve(_ context.Context, now time.Time) (time.Duration, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.advance(now)
+	if missing := 1 - b.tokens; missing > rounding {
+		seconds := min(missing/b.perSecond(), backoff.NoLimit.Seconds()/2)
+		return time.Duration(math.Ceil(seconds * float64(time.Second))), ErrBudgetEmpty
+	}
+	b.tokens = max(b.tokens-1, 0)
+	return 0, nil
+}
+
+// Admit always grants.
+func (b *Budget) Admit(context.Context, time.Time) (time.Duration, error) { return 0, nil }
+
+// Record refunds a retry that did not fail, and credits any other healthy answer.
+func (b *Budget) Record(_ context.Context, now time.Time, o backoff.Outcome) {
+	refund := o.Reserved && o.Verdict != backoff.Failed
+	if !refund && o.Verdict != backoff.Healthy {
+		return
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.advance(now)
+	if refund {
+		b.tokens = min(b.tokens+1, b.burst()+b.headroom)
+		return
+	}
+	earned := orDefault(b.PerSuccess, 0.1)
+	b.tokens += earned
+	b.headroom += earned
+}
+
+// advance brings the budget up to now. Time that steps backwards is not earned a second time.
+func (b *Budget) advance(now time.Time) {
+	if !b.started || now.After(b.updated) {
+		b.tokens, b.headroom = b.at(now)
+		b.started, b.updated = true, now
+	}
+}
+
+func (b *Budget) at(now time.Time) (tokens, headroom float64) {
+	if !b.started {
+		return b.burst(), 0
+	}
+	elapsed := now.Sub(b.updated)
+	if elapsed <= 0 {
+		return b.tokens, b.headroom
+	}
+	headroom = b.headroom * math.Exp(-float64(elapsed)/float64(orDefault(b.Memory, 20*time.Second)))
+	return min(b.tokens+b.perSecond()*elapsed.Seconds(), b.burst()+headroom), headroom
+}
+
+func (b *Budget) burst() float64     { return float64(orDefault(b.Burst, 20)) }
+func (b *Budget) perSecond() float64 { return orDefault(b.PerSecond, 0.1) }

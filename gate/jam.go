@@ -1,0 +1,58 @@
+package gate
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/backoff/backoff"
+)
+
+// A Jam is Ethernet's jam signal for services. When one caller gets a hint (see [backoff.RetryAfter]),
+// all callers hold until it has passed, first attempts and callers already asleep included. Each
+// treats the hold as a hint of its own and adds up to 10%, so they resume spread out.
+type Jam struct {
+	// MaxHold is the longest that one hint holds the other callers. Zero means 1 minute.
+	MaxHold time.Duration
+
+	mu     sync.RWMutex
+	jammed bool
+	until  time.Time
+}
+
+var _ backoff.Gate = (*Jam)(nil)
+
+// Remaining returns how long callers are held from now, or zero if they are not.
+func (j *Jam) Remaining(now time.Time) time.Duration {
+	j.mu.RLock()
+	defer j.mu.RUnlock()
+	if !j.jammed {
+		return 0
+	}
+	return min(max(j.until.Sub(now), 0), j.maxHold())
+}
+
+// Reserve delays a retry for as long as the jam lasts.
+func (j *Jam) Reserve(_ context.Context, now time.Time) (time.Duration, error) {
+	return j.Remaining(now), nil
+}
+
+// Admit delays an attempt for as long as the jam lasts.
+func (j *Jam) Admit(ctx context.Context, now time.Time) (time.Duration, error) {
+	return j.Reserve(ctx, now)
+}
+
+// Record starts or extends the jam if the attempt got a hint. Nothing shortens a jam.
+func (j *Jam) Record(_ context.Context, now time.Time, o backoff.Outcome) {
+	if o.Hint <= 0 {
+		return
+	}
+	until := now.Add(min(o.Hint, j.maxHold()))
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if !j.jammed || until.After(j.until) {
+		j.jammed, j.until = true, until
+	}
+}
+
+func (j *Jam) maxHold() time.Duration { return orDefault(j.MaxHold, time.Minute) }
