@@ -1,0 +1,116 @@
+package child
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"syscall"
+	"time"
+	"unsafe"
+
+	"golang.org/x/sys/windows"
+)
+
+// A family starts processes, each in a Job Object that holds its tree.
+type family struct{}
+
+// A process is a started command.
+type process struct {
+	process *os.Process
+	job     windows.Handle // zero if the command could not be put in one
+	exited  chan struct{}  // closed once result is set
+	result  Result
+}
+
+func newFamily() *family { return &family{} }
+
+func (*family) start(argv, env []string, stdio [3]*os.File) (*process, error) {
+	return startCommand(exec.Command(argv[0], argv[1:]...), env, stdio)
+}
+
+func (*family) startShell(script string, env []string, stdio [3]*os.File) (*process, error) {
+	cmd := exec.Command(cmp.Or(os.Getenv("ComSpec"), "cmd.exe"))
+	// cmd.exe has quoting rules of its own: /S strips just the outer quotes.
+	cmd.SysProcAttr = &syscall.SysProcAttr{CmdLine: `cmd.exe /D /S /C "` + script + `"`}
+	return startCommand(cmd, env, stdio)
+}
+
+func startCommand(cmd *exec.Cmd, env []string, stdio [3]*os.File) (*process, error) {
+	cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = env, stdio[0], stdio[1], stdio[2]
+	switch err := cmd.Start(); {
+	case errors.Is(err, exec.ErrNotFound), errors.Is(err, fs.ErrNotExist):
+		return nil, notFound(cmd.Args[0], "command not found")
+	case err != nil:
+		return nil, &startError{StatusNotExecutable, fmt.Sprintf("%s: cannot execute: %v", cmd.Args[0], err)}
+	}
+	p := &process{process: cmd.Process, job: enclose(cmd.Process), exited: make(chan struct{})}
+	go func() {
+		_ = cmd.Wait() // The exit code says it all.
+		p.result = Result{Ending: Exited, Status: cmd.ProcessState.ExitCode()}
+		close(p.exited)
+	}()
+	return p, nil
+}
+
+// enclose puts a process in a new job, which its later children join.
+func enclose(p *os.Process) windows.Handle {
+	job, err := windows.CreateJobObject(nil, nil)
+	if err != nil {
+		return 0
+	}
+	var assignErr error
+	err = p.WithHandle(func(handle uintptr) {
+		assignErr = windows.AssignProcessToJobObject(job, windows.Handle(handle))
+	})
+	if err != nil || assignErr != nil {
+		_ = windows.CloseHandle(job)
+		return 0
+	}
+	return job
+}
+
+func (p *process) hasExited() bool {
+	select {
+	case <-p.exited:
+		return true
+	default:
+		return false
+	}
+}
+
+// signal does nothing: the console has already told the command.
+func (*process) signal(syscall.Signal) {}
+
+// endTree ends the command and all that it started. Windows has no TERM, so
+// there is no grace. It returns the processes that it could not end.
+func (p *process) endTree(time.Duration) (survivors []int) {
+	if p.job != 0 && windows.TerminateJobObject(p.job, StatusTimeout) == nil {
+		for activeProcesses(p.job) > 0 {
+			time.Sleep(pollInterval)
+		}
+		_ = windows.CloseHandle(p.job)
+		p.job = 0
+	} else if !p.hasExited() && p.process.Kill() != nil {
+		return []int{p.process.Pid}
+	}
+	<-p.exited
+	return nil
+}
+
+func activeProcesses(job windows.Handle) uint32 {
+	var info struct { // JOBOBJECT_BASIC_ACCOUNTING_INFORMATION
+		_               [4]int64
+		_, _, active, _ uint32
+	}
+	_ = windows.QueryInformationJobObject(job, windows.JobObjectBasicAccountingInformation,
+		uintptr(unsafe.Pointer(&info)), uint32(unsafe.Sizeof(info)), nil) // On failure the count stays 0.
+	return info.active
+}
+
+// detached is for a process that must outlive this one and Ctrl-C.
+func detached() *syscall.SysProcAttr {
+	return &syscall.SysProcAttr{CreationFlags: windows.CREATE_NEW_PROCESS_GROUP}
+}

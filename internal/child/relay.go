@@ -1,0 +1,35 @@
+package child
+
+import (
+	"io"
+	"os"
+)
+
+// RelayArg is the argument with which this program is started again as a
+// relay. A program that uses a Runner must then call [Relay] and exit.
+const RelayArg = "__relay"
+
+// Relay copies standard input to standard output until either ends.
+func Relay() error {
+	// Hiding the files' types rules out splice(2), which can hold a lock on
+	// the destination while it waits, and so stall its other writers.
+	_, err := io.Copy(struct{ io.Writer }{os.Stdout}, struct{ io.Reader }{os.Stdin})
+	return err
+}
+
+// startRelay leaves a process behind to empty pipe into dest. Without one, a
+// daemon that still holds the pipe would die at its next write.
+func startRelay(pipe, dest *os.File) error {
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	relay, err := os.StartProcess(self, []string{os.Args[0], RelayArg}, &os.ProcAttr{
+		Files: []*os.File{pipe, dest, nil},
+		Sys:   detached(),
+	})
+	if err != nil {
+		return err
+	}
+	return relay.Release()
+}

@@ -1,0 +1,84 @@
+package child
+
+import (
+	"os"
+	"os/signal"
+	"slices"
+	"sync"
+	"syscall"
+	"time"
+)
+
+// A forwarder passes this process's signals on to the running command, and
+// remembers the first that asks for a stop.
+type forwarder struct {
+	terminal terminal
+	cancel   func()
+	stopped  chan struct{} // closed once first is set
+
+	mu     sync.Mutex
+	target *process
+	first  syscall.Signal
+}
+
+// forwardSignals starts catching signals. It calls cancel at the first of stopSignals.
+func forwardSignals(t terminal, cancel func()) *forwarder {
+	f := &forwarder{terminal: t, cancel: cancel, stopped: make(chan struct{})}
+	caught := make(chan os.Signal, 16)
+	for _, sig := range slices.Concat(stopSignals, passedSignals) {
+		// Catching an ignored signal would undo nohup for the command.
+		if !signal.Ignored(sig) {
+			signal.Notify(caught, sig)
+		}
+	}
+	go func() {
+		for sig := range caught {
+			f.handle(sig.(syscall.Signal))
+		}
+	}()
+	return f
+}
+
+func (f *forwarder) handle(sig syscall.Signal) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	// Stop first, so that a command that dies of the signal is never retried.
+	if f.first == 0 && slices.Contains(stopSignals, sig) {
+		f.first = sig
+		f.cancel()
+		close(f.stopped)
+	}
+	if f.target != nil && !f.terminal.hasDelivered(sig) {
+		f.target.signal(sig)
+	}
+}
+
+// sendTo directs signals to p, or nowhere if p is nil.
+func (f *forwarder) sendTo(p *process) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.target = p
+	if p != nil && f.first != 0 {
+		p.signal(f.first) // It arrived while p was starting.
+	}
+}
+
+func (f *forwarder) interrupt() syscall.Signal {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.first
+}
+
+// awaitEcho gives this process's copy of a signal time to arrive, if result
+// looks like the work of one: a signal sent to the whole process group, such
+// as Ctrl-C, can end the command before it is seen here.
+func (f *forwarder) awaitEcho(result Result) {
+	for _, sig := range stopSignals {
+		if result.Status == SignalStatus(sig) {
+			select {
+			case <-f.stopped:
+			case <-time.After(50 * time.Millisecond):
+			}
+		}
+	}
+}

@@ -1,0 +1,55 @@
+//go:build unix
+
+package child
+
+import (
+	"syscall"
+
+	"golang.org/x/sys/unix"
+	"golang.org/x/term"
+)
+
+// A terminal is the controlling terminal, if there is one. The command stays
+// in this process's group, so prompts, Ctrl-C and Ctrl-Z need no job control.
+type terminal struct {
+	fd int // negative if there is none
+}
+
+func openTerminal() terminal {
+	fd, err := unix.Open("/dev/tty", unix.O_RDONLY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return terminal{fd: -1}
+	}
+	return terminal{fd: fd}
+}
+
+func (t terminal) inForeground() bool {
+	if t.fd < 0 {
+		return false
+	}
+	foreground, err := unix.IoctlGetInt(t.fd, unix.TIOCGPGRP)
+	own, _ := unix.Getpgid(0)
+	return err == nil && foreground == own
+}
+
+func (t terminal) inBackground() bool { return t.fd >= 0 && !t.inForeground() }
+
+// hasDelivered reports whether sig is presumably a key press, which the
+// terminal sends to the command as well.
+func (t terminal) hasDelivered(sig syscall.Signal) bool {
+	return (sig == unix.SIGINT || sig == unix.SIGQUIT) && t.inForeground()
+}
+
+// saveModes returns a function that puts the present modes back. In the
+// background the modes are another job's, and are left alone.
+func (t terminal) saveModes() (restore func()) {
+	if !t.inForeground() {
+		return func() {}
+	}
+	modes, err := term.GetState(t.fd)
+	return func() {
+		if err == nil && t.inForeground() {
+			_ = term.Restore(t.fd, modes) // Fails only if the terminal is gone.
+		}
+	}
+}
