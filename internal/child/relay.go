@@ -9,12 +9,15 @@ import (
 // relay. A program that uses a Runner must then call [Relay] and exit.
 const RelayArg = "__relay"
 
-// Relay copies standard input to standard output until either ends.
-func Relay() error {
+// Relay copies standard input to standard output until either ends, and
+// returns an exit status.
+func Relay() int {
 	// Hiding the files' types rules out splice(2), which can hold a lock on
 	// the destination while it waits, and so stall its other writers.
-	_, err := io.Copy(struct{ io.Writer }{os.Stdout}, struct{ io.Reader }{os.Stdin})
-	return err
+	if _, err := io.Copy(struct{ io.Writer }{os.Stdout}, struct{ io.Reader }{os.Stdin}); err != nil {
+		return StatusInternal
+	}
+	return 0
 }
 
 // startRelay leaves a process behind to empty pipe into dest. Without one, a

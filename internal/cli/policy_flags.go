@@ -1,0 +1,78 @@
+package cli
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+
+	"github.com/spf13/pflag"
+
+	"github.com/backoff/backoff"
+)
+
+// policyVariable holds policy text that flags override.
+const policyVariable = "BACKOFF_POLICY"
+
+// policyFlags are --policy and one flag for each key of the policy's text form.
+type policyFlags struct {
+	set *pflag.FlagSet
+}
+
+// addPolicyFlags defines the policy flags in set.
+func addPolicyFlags(set *pflag.FlagSet) policyFlags {
+	shorthands := map[string]string{"attempts": "n", "attempt-timeout": "t"}
+	operands := map[string]string{"attempts": "N", "growth": "GROWTH", "steps": "LIST", "jitter": "JITTER"}
+	for key, help := range backoff.Keys() {
+		operand, ok := operands[key]
+		if !ok {
+			operand = "DURATION"
+		}
+		set.VarP(&textValue{operand: operand}, key, shorthands[key], help)
+	}
+	set.Var(&textValue{operand: "TEXT"}, "policy",
+		`a preset or a whole policy, such as "aws" or "attempts=4 base=1s"; the flags above override it`)
+	return policyFlags{set}
+}
+
+// policy layers BACKOFF_POLICY, then --policy, then the flags of single keys.
+// Call it once the flags are parsed.
+func (f policyFlags) policy() (backoff.Policy, error) {
+	var policy backoff.Policy
+	if err := policy.UnmarshalText([]byte(os.Getenv(policyVariable))); err != nil {
+		return policy, fmt.Errorf("%s: %s", policyVariable, withoutPrefix(err))
+	}
+	defaults := policy.String()
+	err := f.override(&policy)
+	if err != nil && defaults != "" {
+		err = fmt.Errorf("%w (%s sets %s)", err, policyVariable, defaults)
+	}
+	return policy, err
+}
+
+func (f policyFlags) override(policy *backoff.Policy) error {
+	if err := policy.UnmarshalText([]byte(f.set.Lookup("policy").Value.String())); err != nil {
+		return fmt.Errorf("--policy: %s", withoutPrefix(err))
+	}
+	// As a mapping, no flag's value can pass for another key.
+	settings := make(map[string]string)
+	for key := range backoff.Keys() {
+		if flag := f.set.Lookup(key); flag.Changed {
+			settings[key] = flag.Value.String()
+		}
+	}
+	if len(settings) == 0 {
+		return nil
+	}
+	mapping, err := json.Marshal(settings)
+	if err != nil {
+		return err
+	}
+	return policy.UnmarshalJSON(mapping)
+}
+
+// A textValue is a flag that is checked later. Its operand is what help shows after its name.
+type textValue struct{ text, operand string }
+
+func (v *textValue) Set(text string) error { v.text = text; return nil }
+func (v *textValue) String() string        { return v.text }
+func (v *textValue) Type() string          { return v.operand }

@@ -1,0 +1,72 @@
+// Package cli is the backoff command: its subcommands, flags and messages.
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/backoff/backoff/internal/child"
+)
+
+// Main runs the command line args, which leave out the program's name, and
+// returns the exit status.
+func Main(args []string) int {
+	if len(args) == 1 && args[0] == child.RelayArg {
+		return child.Relay()
+	}
+	root := newRootCommand(args)
+	err := root.Execute()
+	if status, ok := errors.AsType[exitStatus](err); ok {
+		return int(status)
+	}
+	if err != nil {
+		fmt.Fprintln(root.ErrOrStderr(), prefix+withoutPrefix(err))
+		return child.StatusInternal
+	}
+	return 0
+}
+
+// newRootCommand returns the whole command, ready to execute args. An error
+// from a subcommand is printed and ends the program with status 125.
+func newRootCommand(args []string) *cobra.Command {
+	root := &cobra.Command{
+		Use:   "backoff",
+		Short: "Retry commands with exponential backoff, and see what a retry policy would do",
+		Example: `  backoff run -- curl -fsS https://example.com/
+  backoff run --max-elapsed 2m -- pg_isready`,
+		Version:       version(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.AddCommand()
+	root.SetArgs(append([]string{}, args...)) // Given nil, cobra would read os.Args.
+	root.SetGlobalNormalizationFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
+		return pflag.NormalizedName(strings.ReplaceAll(strings.ToLower(name), "_", "-"))
+	})
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error { return explainFlagError(cmd, args, err) })
+	return root
+}
+
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		return info.Main.Version
+	}
+	return "(unknown)"
+}
+
+// prefix starts every line that the program says in its own voice.
+const prefix = "backoff: "
+
+// withoutPrefix returns err's message without the name that the library's errors start with.
+func withoutPrefix(err error) string { return strings.TrimPrefix(err.Error(), prefix) }
+
+// An exitStatus ends the program with that status and no further message.
+type exitStatus int
+
+func (s exitStatus) Error() string { return "exit status " + strconv.Itoa(int(s)) }
