@@ -40,8 +40,10 @@ func chooseRoute(cfg Config) route {
 	return route{held: !live, watched: cfg.IdleTimeout > 0 || len(cfg.Patterns) > 0, merged: live && same}
 }
 
+// ErrReaderGone is a [Result.Unrepeatable], as after `| head -1`.
+var ErrReaderGone = errors.New("nothing reads standard output any more")
+
 var (
-	errReaderGone    = errors.New("nothing reads standard output any more")
 	errOutputNotHeld = errors.New("standard output has already been passed on")
 	errOutputLost    = errors.New("standard output cannot be written")
 )
@@ -140,7 +142,7 @@ func (o *output) matched() (patterns []*regexp.Regexp) {
 func (o *output) unrepeatable() error {
 	switch err := o.lost(); {
 	case errors.Is(err, brokenPipe), canLoseReader(os.Stdout) && readerGone(os.Stdout):
-		return errReaderGone
+		return ErrReaderGone
 	case err != nil:
 		return errOutputLost
 	case o.hold != nil && o.hold.overflowed:

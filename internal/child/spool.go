@@ -9,14 +9,14 @@ import (
 const (
 	// spoolLimit is the most that is kept of standard input, and of one
 	// attempt's standard output.
-	spoolLimit = 1 << 30
+	spoolLimit = 512 << 20
 	// spoolMemory is how much of that stays in memory.
 	spoolMemory = 1 << 20
 	// chunkSize is the unit of copying: few system calls, yet within the CPU's cache.
 	chunkSize = 128 << 10
 )
 
-var errSpoolFull = fmt.Errorf("it is over the limit of %d GiB", spoolLimit>>30)
+var errSpoolFull = fmt.Errorf("it is over the limit of %d MiB", spoolLimit>>20)
 
 // A spool keeps a stream: the start in memory, and the rest in a private file.
 // The zero value is empty.

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"strings"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -34,3 +35,17 @@ func (v *durationValue) String() string {
 }
 
 func (*durationValue) Type() string { return "DURATION" }
+
+// limitVar defines a duration flag that is off by default, and at "none" or zero.
+func limitVar(set *pflag.FlagSet, target *time.Duration, name, usage string) {
+	set.Var(limitValue{(*durationValue)(target)}, name, usage)
+}
+
+type limitValue struct{ *durationValue }
+
+func (v limitValue) Set(text string) error {
+	if strings.EqualFold(strings.TrimSpace(text), "none") {
+		text = "0"
+	}
+	return v.durationValue.Set(text)
+}

@@ -21,12 +21,15 @@ func Main(args []string) int {
 		return child.Relay()
 	}
 	root := newRootCommand(args)
-	err := root.Execute()
+	cmd, err := root.ExecuteC()
 	if status, ok := errors.AsType[exitStatus](err); ok {
 		return int(status)
 	}
 	if err != nil {
 		fmt.Fprintln(root.ErrOrStderr(), prefix+withoutPrefix(err))
+		if cmd == root {
+			fmt.Fprintln(root.ErrOrStderr(), "To retry a command, write backoff run [flags] -- COMMAND [ARG...]")
+		}
 		return child.StatusInternal
 	}
 	return 0
@@ -44,7 +47,7 @@ func newRootCommand(args []string) *cobra.Command {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand()
+	root.AddCommand(newRunCommand())
 	root.SetArgs(append([]string{}, args...)) // Given nil, cobra would read os.Args.
 	root.SetGlobalNormalizationFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
 		return pflag.NormalizedName(strings.ReplaceAll(strings.ToLower(name), "_", "-"))

@@ -1,0 +1,175 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"os"
+	"strconv"
+	"syscall"
+	"time"
+
+	"github.com/backoff/backoff"
+	"github.com/backoff/backoff/internal/child"
+)
+
+// The variables set for the command (the first) and for --on-retry (both).
+const (
+	attemptVariable = "BACKOFF_ATTEMPT"
+	statusVariable  = "BACKOFF_STATUS"
+)
+
+// A job is one invocation of run. The policy decides when to try again, and
+// the runner makes the attempts.
+type job struct {
+	policy   backoff.Policy
+	options  runOptions
+	runner   *child.Runner
+	narrator *narrator
+	report   *runReport
+
+	last    child.Result // of the latest attempt
+	waiting bool         // a retry is due, and has not begun
+}
+
+func newJob(argv []string, policy backoff.Policy, options runOptions, report *runReport) *job {
+	j := &job{policy: policy, options: options, report: report, narrator: newNarrator(policy, options)}
+	j.policy.Rand, j.policy.Observe = options.rand, j.beforeWait
+	if policy.ResetAfter > 0 && options.stdout == child.StdoutAuto {
+		options.stdout = child.StdoutLive // A long-lived service has no last attempt to wait for.
+	}
+	j.runner = child.Open(child.Config{
+		Argv:           argv,
+		Stdin:          options.stdin,
+		Stdout:         options.stdout,
+		AttemptTimeout: policy.AttemptTimeout,
+		IdleTimeout:    options.idleTimeout,
+		Deadline:       options.deadline,
+		Grace:          options.grace,
+		Patterns:       options.rules.patterns(),
+		Warn:           j.narrator.warn,
+		HeldLong:       j.narrator.heldLong,
+		Stuck:          j.abandon,
+	})
+	return j
+}
+
+// run returns the exit status as an error, unless it ends the process by a signal.
+func (j *job) run() error {
+	call := j.policy.Start()
+	for call.Wait(j.runner.Context()) {
+		j.narrator.stopCountdown()
+		j.waiting = false
+		started := time.Now()
+		j.last = j.runner.Attempt(attemptVariable + "=" + strconv.Itoa(call.Attempts()))
+		j.report.addAttempt(started, j.last)
+		call.Record(j.judge(j.last))
+	}
+	j.narrator.stopCountdown()
+
+	end := j.conclude(call, j.runner.Finish())
+	if err := j.report.write(end); err != nil {
+		j.narrator.warn(err.Error())
+		end.failIfSuccessful()
+	}
+	raiseIfDue(end.status, j.runner.Interrupt())
+	return exitStatus(end.status)
+}
+
+// judge turns an attempt's result into the error that the policy acts on.
+func (j *job) judge(result child.Result) error {
+	switch rule := j.options.rules.forbid(result); {
+	case j.options.rules.accept(result):
+		return nil
+	case result.Ending == child.NotStarted:
+		return backoff.Permanent(&stopReason{"not-started", result.Unrepeatable.Error()})
+	case result.Ending == child.PastDeadline:
+		return context.DeadlineExceeded
+	case rule != nil:
+		return backoff.Permanent(rule)
+	case result.Unrepeatable != nil:
+		return backoff.Permanent(&stopReason{"unrepeatable", result.Unrepeatable.Error()})
+	case result.Ending.IsTimeout():
+		return context.DeadlineExceeded // However long it ran, it resets nothing.
+	case result.Status == 0:
+		return backoff.ErrNotDone
+	}
+	return exitStatus(result.Status)
+}
+
+// beforeWait is the policy's observer.
+func (j *job) beforeWait(ctx context.Context, event backoff.Event) {
+	if event.Done {
+		return
+	}
+	j.waiting = true
+	j.report.addWait(event.Wait)
+	j.runner.Discard()
+	if ctx.Err() != nil {
+		return
+	}
+	j.narrator.retrying(event, j.last)
+	if j.options.onRetry != "" {
+		j.narrator.hookEnded(j.runner.Hook(j.options.onRetry,
+			attemptVariable+"="+strconv.Itoa(event.Attempt), statusVariable+"="+strconv.Itoa(j.last.Status)))
+	}
+	if ctx.Err() == nil {
+		j.narrator.startCountdown(event.Wait, j.runner.InBackground)
+	}
+}
+
+// conclude works out how the run ends, and says so. lost is the error from
+// delivering the last attempt's output.
+func (j *job) conclude(call *backoff.Call, lost error) conclusion {
+	interrupt := j.runner.Interrupt()
+	end := conclusion{status: j.last.Status, reason: reasonFor(call.Err(), interrupt)}
+	inAttempt := call.Attempts() > 0 && !j.waiting
+	switch {
+	case !inAttempt:
+		end.status = statusOfCutoff(interrupt)
+	case end.status == 0 && call.Err() != nil:
+		end.status = statusNeverMatched
+	}
+
+	switch {
+	case errors.Is(lost, syscall.EPIPE):
+		// Like any command in a pipeline, it says nothing of a reader that has had enough.
+		return conclusion{child.SignalStatus(syscall.SIGPIPE), stopReason{name: "broken-pipe"}}
+	case lost != nil:
+		j.narrator.warn(lost.Error())
+		if end.status == child.SignalStatus(syscall.SIGPIPE) {
+			end.status = child.StatusInternal // It was the pipe closing after the loss.
+		}
+		end.failIfSuccessful()
+		end.reason = stopReason{name: "io-error"}
+	case j.last.Status == child.SignalStatus(syscall.SIGPIPE) && errors.Is(j.last.Unrepeatable, child.ErrReaderGone):
+		end.reason = stopReason{name: "broken-pipe"}
+	case j.last.Ending == child.NotStarted:
+		j.narrator.warn(j.last.Unrepeatable.Error())
+	case call.Err() == nil:
+		j.narrator.succeeded(call.Attempts())
+	case inAttempt:
+		j.narrator.gaveUpAfter(call.Attempts(), j.last, end.reason)
+	default:
+		j.narrator.gaveUp(end.reason)
+	}
+	return end
+}
+
+// abandon ends the process from another goroutine, when a write that nobody
+// reads has outlasted a signal or the deadline.
+func (j *job) abandon() {
+	interrupt := j.runner.Interrupt()
+	end := conclusion{statusOfCutoff(interrupt), reasonFor(context.DeadlineExceeded, interrupt)}
+	if j.report.cannotBlock() {
+		_ = j.report.write(end) // There is nowhere left to complain.
+	}
+	raiseIfDue(end.status, interrupt)
+	os.Exit(end.status)
+}
+
+// raiseIfDue dies of the signal that this process received, if that is what status stands for.
+func raiseIfDue(status int, interrupt syscall.Signal) {
+	if interrupt != 0 && status == child.SignalStatus(interrupt) {
+		child.Raise(interrupt)
+	}
+}

@@ -1,0 +1,159 @@
+package cli
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/backoff/backoff"
+	"github.com/backoff/backoff/internal/child"
+)
+
+// runRecord is the document that --report writes. It leaves out the command
+// line, which often holds secrets, while reports become build artifacts.
+type runRecord struct {
+	Status   int             `json:"status"`
+	Reason   string          `json:"reason"`
+	Policy   string          `json:"policy"`
+	Start    time.Time       `json:"start"`
+	Duration float64         `json:"duration_seconds"`
+	Attempts []attemptRecord `json:"attempts"`
+}
+
+type attemptRecord struct {
+	Attempt  int          `json:"attempt"`
+	Start    time.Time    `json:"start"`
+	Duration float64      `json:"duration_seconds"`
+	Status   int          `json:"status"`
+	Ended    child.Ending `json:"ended"`
+	Signal   string       `json:"signal,omitempty"`
+	Wait     float64      `json:"wait_seconds"`
+}
+
+// A runReport collects a run's record for a file. A nil one collects nothing,
+// so that without --report memory does not grow with attempts.
+type runReport struct {
+	file    *os.File
+	regular bool
+	began   time.Time
+
+	mu      sync.Mutex // a stuck run is reported from another goroutine
+	record  runRecord
+	written bool
+}
+
+// openRunReport empties the file at path, and makes sure that it can be
+// written. An empty path gives a nil report.
+func openRunReport(path string, policy backoff.Policy) (*runReport, error) {
+	if path == "" {
+		return nil, nil
+	}
+	if path == "-" {
+		return nil, errors.New("--report -: standard output is the command's; write a file's name, or /dev/stderr")
+	}
+	r := &runReport{began: time.Now()}
+	r.record = runRecord{Policy: policy.String(), Start: r.began.UTC(), Attempts: []attemptRecord{}}
+	if err := r.open(path); err != nil {
+		return nil, fmt.Errorf("--report: %w; write the name of a file that can be written", err)
+	}
+	return r, nil
+}
+
+func (r *runReport) open(path string) (err error) {
+	// Opened afresh, /dev/stderr would be emptied of the log that it leads to.
+	if r.file = standardStreamAt(path, os.Stderr, os.Stdout); r.file != nil {
+		return nil
+	}
+	if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && standardStreamAt(path, os.Stdin) != nil {
+		return errors.New(path + " is standard input")
+	}
+	if r.file, err = os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o666); err != nil {
+		return err
+	}
+	info, err := r.file.Stat()
+	if err != nil {
+		return err
+	}
+	// A full disk or device lets a file be opened, and refuses only a write.
+	if r.regular = info.Mode().IsRegular(); !r.regular {
+		_, err = r.file.Write(nil)
+	} else if _, err = r.file.WriteAt([]byte{'\n'}, 0); err == nil {
+		err = r.file.Truncate(0)
+	}
+	return err
+}
+
+func standardStreamAt(path string, streams ...*os.File) *os.File {
+	named, err := os.Stat(path)
+	if err != nil {
+		return nil
+	}
+	for _, stream := range streams {
+		if info, err := stream.Stat(); err == nil && os.SameFile(named, info) {
+			return stream
+		}
+	}
+	return nil
+}
+
+func (r *runReport) addAttempt(started time.Time, result child.Result) {
+	if r == nil {
+		return
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	attempt := attemptRecord{
+		Attempt:  len(r.record.Attempts) + 1,
+		Start:    started.UTC(),
+		Duration: toSeconds(time.Since(started)),
+		Status:   result.Status,
+		Ended:    result.Ending,
+	}
+	if result.Ending == child.Killed {
+		attempt.Signal = child.SignalName(result.Signal)
+	}
+	r.record.Attempts = append(r.record.Attempts, attempt)
+}
+
+// addWait notes the wait that follows the latest attempt.
+func (r *runReport) addWait(wait time.Duration) {
+	if r == nil {
+		return
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.record.Attempts[len(r.record.Attempts)-1].Wait = toSeconds(wait)
+}
+
+// cannotBlock reports whether write returns even if nobody reads the file.
+func (r *runReport) cannotBlock() bool { return r == nil || r.regular }
+
+// write completes the report. Only the first call counts.
+func (r *runReport) write(end conclusion) error {
+	if r == nil {
+		return nil
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.written {
+		return nil
+	}
+	r.written = true
+	r.record.Status, r.record.Reason, r.record.Duration = end.status, end.reason.name, toSeconds(time.Since(r.began))
+	encoder := json.NewEncoder(r.file)
+	encoder.SetIndent("", "  ")
+	err := encoder.Encode(r.record)
+	if err == nil && r.regular {
+		err = r.file.Close() // A network file system may refuse the write only now.
+	}
+	if err != nil {
+		return fmt.Errorf("--report: %w", err)
+	}
+	return nil
+}
+
+// toSeconds divides once, where Duration.Seconds would add a stray last digit.
+func toSeconds(d time.Duration) float64 { return float64(d) / float64(time.Second) }
