@@ -112,21 +112,38 @@ func (p *Policy) apply(settings []setting) error {
 
 	result := *p
 	for _, s := range settings {
-		value := strings.ToLower(tidy(s.value))
-		if k, ok := keyNamed(s.name); ok {
-			if err := k.set(&result, value); err != nil {
-				return invalid("%s=%.40q: %w", k.name, tidy(s.value), err)
-			}
-		} else if named, ok := preset(value); ok {
-			result.adopt(named)
-		} else {
-			return invalid("%.40q is not a preset (%s); write settings as key=value, such as attempts=4", tidy(s.value), presetNames)
+		if err := result.set(s); err != nil {
+			return err
 		}
 	}
 	if err := result.validate(); err != nil {
 		return err
 	}
 	*p = result
+	return nil
+}
+
+// set applies a setting whose name is a key or presetKey.
+func (p *Policy) set(s setting) error {
+	written := tidy(s.value)
+	value := strings.ToLower(written)
+	k, isKey := keyNamed(s.name)
+	if !isKey {
+		named, ok := preset(value)
+		if !ok {
+			return invalid("%.40q is not a preset (%s); write settings as key=value, such as attempts=4", written, presetNames)
+		}
+		p.adopt(named)
+		return nil
+	}
+	for word := range strings.FieldsFuncSeq(value, isSeparator) {
+		if _, ok := preset(word); ok {
+			return invalid("%s=%.40q: a preset goes first, as in %q", k.name, written, word+" attempts=4")
+		}
+	}
+	if err := k.set(p, value); err != nil {
+		return invalid("%s=%.40q: %w", k.name, written, err)
+	}
 	return nil
 }
 

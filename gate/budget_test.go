@@ -1,0 +1,174 @@
+package gate_test
+
+import (
+	"context"
+	"errors"
+	"math"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/backoff/backoff"
+	"github.com/backoff/backoff/gate"
+)
+
+func drain(b *gate.Budget, now time.Time) (retries int) {
+	for ; ; retries++ {
+		if _, err := b.Reserve(context.Background(), now); err != nil {
+			return retries
+		}
+	}
+}
+
+func TestBudgetBoundsAStorm(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		policy := backoff.Policy{Attempts: 4, Gate: &gate.Budget{}}
+		var attempts atomic.Int64
+		var group sync.WaitGroup
+		for range 1000 {
+			group.Go(func() {
+				var lastAttempt time.Time
+				err := policy.Do(t.Context(), func(context.Context) error {
+					attempts.Add(1)
+					lastAttempt = time.Now()
+					return errDown
+				})
+				if !errors.Is(err, gate.ErrBudgetEmpty) || !errors.Is(err, errDown) || time.Since(lastAttempt) != 0 {
+					t.Errorf("got %v, %v after the last attempt", err, time.Since(lastAttempt))
+				}
+			})
+		}
+		group.Wait()
+		if retries := attempts.Load() - 1000; retries < 20 || retries > 21 {
+			t.Errorf("%d retries, want 20 or 21", retries)
+		}
+	})
+}
+
+func TestLoneCallIsNotCutShort(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		policy := backoff.Policy{Attempts: 10, Growth: backoff.Steps{0}, Gate: gate.All(&gate.Budget{}, &gate.Jam{}, &gate.Breaker{})}
+		wantErr(t, policy.Do(t.Context(), fail), backoff.ErrAttempts)
+	})
+}
+
+func TestBusyServiceRidesOutABlip(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		policy := backoff.Policy{Gate: &gate.Budget{}}
+		blip := time.Now().Add(30 * sec)
+		var hit, lost atomic.Int64
+		var group sync.WaitGroup
+		for range 800 * 32 {
+			time.Sleep(sec / 800)
+			group.Go(func() {
+				if policy.Do(t.Context(), func(context.Context) error {
+					if since := time.Since(blip); 0 <= since && since < 500*ms {
+						hit.Add(1)
+						return errDown
+					}
+					return nil
+				}) != nil {
+					lost.Add(1)
+				}
+			})
+		}
+		group.Wait()
+		if hit.Load() < 400 || lost.Load() > 2 {
+			t.Errorf("the blip failed %d attempts and lost %d calls, want at most 2 of its 400 lost", hit.Load(), lost.Load())
+		}
+	})
+}
+
+func TestDrainedBudgetRecovers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		budget := &gate.Budget{}
+		drain(budget, time.Now())
+		for range 50 {
+			wantErr(t, once(t.Context(), budget, succeed), nil)
+		}
+		if retries := drain(budget, time.Now()); retries != 5 {
+			t.Errorf("50 successes earned %d retries, want 5", retries)
+		}
+	})
+}
+
+func TestWorkersRideOutAnEmptyBudget(t *testing.T) {
+	wantWorkersRideOutAnOutage(t, &gate.Budget{}, 256+20+60)
+}
+
+func TestHealthyAnswersCostNothing(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		errNotFound := errors.New("not found")
+		budget := &gate.Budget{}
+		policy := backoff.Policy{Attempts: 100, Growth: backoff.Steps{0}, Gate: budget}
+		policy.RetryIf = func(err error) bool { return !errors.Is(err, errNotFound) }
+		for range 100 {
+			answers := []error{errDown, errNotFound}
+			wantErr(t, policy.Do(t.Context(), func(context.Context) (err error) {
+				err, answers = answers[0], answers[1:]
+				return err
+			}), errNotFound)
+		}
+		wantTokens(t, budget, time.Now(), 20)
+
+		// Polling goes on even when there are no tokens.
+		drain(budget, time.Now())
+		_, err := backoff.Until(t.Context(), policy, func(context.Context) (bool, error) { return false, nil }, backoff.NonZero)
+		wantErr(t, err, backoff.ErrAttempts)
+		wantTokens(t, budget, time.Now(), 10)
+	})
+}
+
+func TestBudgetArithmetic(t *testing.T) {
+	ctx, start := t.Context(), time.Time{}
+	budget := &gate.Budget{}
+	wantTokens(t, budget, start, 20)
+	for range 1000 {
+		budget.Record(ctx, start, backoff.Outcome{Verdict: backoff.Healthy, Admitted: true})
+	}
+	wantTokens(t, budget, start, 120)
+	wantTokens(t, budget, start.Add(20*sec), 20+100/math.E)
+
+	now := start.Add(time.Hour)
+	if retries := drain(budget, now); retries != 20 {
+		t.Errorf("an idle budget allowed %d retries, want 20", retries)
+	}
+	budget.Record(ctx, now, backoff.Outcome{Verdict: backoff.Failed, Reserved: true, Admitted: true})
+	budget.Record(ctx, now, backoff.Outcome{Verdict: backoff.Abandoned, Admitted: true})
+	if wait, _ := budget.Reserve(ctx, now.Add(4*sec)); wait.Round(ms) != 6*sec {
+		t.Errorf("told to ask again in %v, want 6s", wait)
+	}
+
+	// Time that is lived twice is earned once.
+	drain(budget, start)
+	wantTokens(t, budget, now.Add(5*sec), 0.5)
+	budget.Record(ctx, now, backoff.Outcome{Verdict: backoff.Abandoned, Reserved: true})
+	wantTokens(t, budget, now.Add(5*sec), 1.5)
+}
+
+func TestBudgetSettings(t *testing.T) {
+	now := time.Now()
+	budget := &gate.Budget{Burst: 3, PerSuccess: 2, PerSecond: 0.5, Memory: sec}
+	budget.Record(t.Context(), now, backoff.Outcome{Verdict: backoff.Healthy, Admitted: true})
+	wantTokens(t, budget, now, 5)
+	wantTokens(t, budget, now.Add(sec), 3+2/math.E)
+	drain(budget, now)
+	wantTokens(t, budget, now.Add(4*sec), 2)
+
+	stingy := &gate.Budget{Burst: -1, PerSecond: math.SmallestNonzeroFloat64}
+	retries := drain(stingy, now)
+	if wait, _ := stingy.Reserve(t.Context(), now); retries != 20 || wait < 1000*time.Hour {
+		t.Errorf("%d retries and then a wait of %v", retries, wait)
+	}
+}
+
+func TestSuccessAllocatesNothing(t *testing.T) {
+	for _, g := range []backoff.Gate{&gate.Budget{}, gate.All(&gate.Jam{}, &gate.Breaker{}, &gate.Budget{})} {
+		policy := backoff.Policy{Gate: g}
+		if got := testing.AllocsPerRun(100, func() { _ = policy.Do(t.Context(), succeed) }); got != 0 {
+			t.Errorf("a success through %T allocates %v times", g, got)
+		}
+	}
+}

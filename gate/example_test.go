@@ -1,0 +1,66 @@
+package gate_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/backoff/backoff"
+	"github.com/backoff/backoff/gate"
+)
+
+func ExampleBudget() {
+	// One budget for everything that calls this server.
+	policy := backoff.Policy{Attempts: 4, Base: time.Millisecond, Gate: &gate.Budget{}}
+
+	attempts := 0
+	var err error
+	for range 1000 {
+		err = policy.Do(context.Background(), func(context.Context) error {
+			attempts++
+			return errors.New("overloaded")
+		})
+	}
+	fmt.Println(attempts, "attempts instead of 4000")
+	fmt.Println(err)
+	// Output:
+	// 1020 attempts instead of 4000
+	// gave up after 1 attempt (the retry budget is empty): overloaded
+}
+
+func ExampleJam() {
+	jam := &gate.Jam{}
+	policy := backoff.Policy{Gate: jam}
+
+	err := policy.Do(context.Background(), func(context.Context) error {
+		return backoff.RetryAfter(time.Hour, errors.New("rate limited"))
+	})
+	fmt.Println(err)
+	fmt.Println("others hold for", jam.Remaining(time.Now()).Round(time.Minute))
+	// Output:
+	// gave up after 1 attempt (told to wait too long): rate limited
+	// others hold for 1m0s
+}
+
+func ExampleBreaker() {
+	breaker := &gate.Breaker{Recent: 4, Cooldown: backoff.Policy{Base: time.Minute}}
+	policy := backoff.Policy{Base: time.Millisecond, Gate: breaker}
+
+	err := policy.Do(context.Background(), func(context.Context) error { return errors.New("overloaded") })
+	fmt.Println(err)
+	fmt.Println(breaker.State(time.Now()))
+	// Output:
+	// gave up after 3 attempts (the circuit breaker is open): overloaded
+	// open
+}
+
+func ExampleAll() {
+	budget, jam, breaker := &gate.Budget{}, &gate.Jam{}, &gate.Breaker{}
+	policy := backoff.Policy{Attempts: 4, Gate: gate.All(jam, breaker, budget)}
+
+	err := policy.Do(context.Background(), func(context.Context) error { return nil })
+	now := time.Now()
+	fmt.Printf("%v: %.0f tokens, held for %v, %s\n", err, budget.Tokens(now), jam.Remaining(now), breaker.State(now))
+	// Output: <nil>: 20 tokens, held for 0s, closed
+}
