@@ -74,6 +74,7 @@ func (f *feed) run() {
 		return
 	}
 	widen(f.pipe)
+	widen(os.Stdin)
 	buf := make([]byte, chunkSize)
 	for !in.ended && f.stopper.awaitInput(os.Stdin, nil) == readable {
 		if _, err := f.pipe.Write(in.take(buf)); err != nil {

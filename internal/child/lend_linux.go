@@ -14,29 +14,6 @@ import (
 //
 //	... | while read x; do backoff run true; done
 
-// bytesPending is the FIONREAD request.
-const bytesPending = unix.TIOCINQ
-
-// resize sets a pipe's capacity, and reports whether it could.
-func resize(pipe *os.File, size int) (ok bool) {
-	control(pipe, func(fd uintptr) {
-		_, err := unix.FcntlInt(fd, unix.F_SETPIPE_SZ, size)
-		ok = err == nil
-	})
-	return ok
-}
-
-// widen makes a pipe fit for bulk data, if the user's quota allows.
-func widen(pipe *os.File) { resize(pipe, bulk) }
-
-// control calls use with the descriptor of file, unless it is closed. Unlike
-// File.Fd, it leaves writes interruptible.
-func control(file *os.File, use func(fd uintptr)) {
-	if conn, err := file.SyscallConn(); err == nil {
-		_ = conn.Control(use)
-	}
-}
-
 // prepareToLend shrinks the pipe to a single buffer, so that it is writable
 // exactly when the command has read everything.
 func (f *feed) prepareToLend() bool {

@@ -57,10 +57,9 @@ func (s *spool) copyTo(dest *os.File) error {
 	if _, err := dest.Write(s.head); err != nil || s.tail == nil {
 		return err
 	}
-	if _, err := s.tail.Seek(0, io.SeekStart); err != nil {
-		return err
-	}
-	_, err := io.CopyN(dest, s.tail, s.size-spoolMemory)
+	size := s.size - spoolMemory
+	sent := sendFile(dest, s.tail, size)
+	_, err := io.CopyN(dest, io.NewSectionReader(s.tail, sent, size-sent), size-sent)
 	return err
 }
 

@@ -1,0 +1,16 @@
+//go:build !linux
+
+package child
+
+import "os"
+
+// Only Linux can look into a pipe without emptying it, change its size, or
+// fill it from a file. Elsewhere input is copied ahead of the command's reads.
+
+func (*feed) prepareToLend() bool { return false }
+
+func (*feed) lend() (goOn bool) { return true }
+
+func widen(*os.File) {}
+
+func sendFile(_, _ *os.File, _ int64) (sent int64) { return 0 }
