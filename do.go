@@ -13,24 +13,35 @@ import (
 // wraps the last error. A success is a success even if ctx ended meanwhile.
 //
 // Do runs fn on the calling goroutine and starts no other. A panic in fn passes through.
-func (p Policy) Do(ctx context.Context, fn func(context.Context) error) error {
-	return p.do(ctx, fn)
+func (p Policy) Do(ctx context.Context, fn func(context.Context) error) (err error) {
+	if (p.plain() || p.unwatched()) && ctx.Err() == nil {
+		if err = fn(ctx); err == nil {
+			return nil
+		}
+	}
+	return p.loop(ctx, fn, err)
 }
 
 // Value is [Policy.Do] for a function with a result. It returns the last attempt's result, with an
 // error too.
 func Value[T any](ctx context.Context, p Policy, fn func(context.Context) (T, error)) (result T, err error) {
-	err = p.do(ctx, func(ctx context.Context) (err error) {
-		result, err = fn(ctx)
+	if (p.plain() || p.unwatched()) && ctx.Err() == nil {
+		if result, err = fn(ctx); err == nil {
+			return result, nil
+		}
+	}
+	last := result // the closure shares a copy, so that a success stays in registers
+	err = p.loop(ctx, func(ctx context.Context) (err error) {
+		last, err = fn(ctx)
 		return err
-	})
-	return result, err
+	}, err)
+	return last, err
 }
 
 // Until is [Value] that also tries again until done accepts the result. It returns the last result
 // that came without an error. If it gives up on one that was not accepted, the error matches [ErrNotDone].
 func Until[T any](ctx context.Context, p Policy, fn func(context.Context) (T, error), done func(T) bool) (result T, err error) {
-	err = p.do(ctx, func(ctx context.Context) error {
+	err = p.Do(ctx, func(ctx context.Context) error {
 		latest, err := fn(ctx)
 		if err != nil {
 			return err
@@ -78,17 +89,17 @@ func NonZero[T any](v T) bool {
 	}
 }
 
-// do makes the first attempt without a Call where nothing needs to know of it beforehand,
-// since most calls end there.
-func (p *Policy) do(ctx context.Context, fn func(context.Context) error) error {
-	watched := p.Gate != nil || p.Observe != nil || p.MaxElapsed|p.AttemptTimeout|p.ResetAfter != 0
-	if watched || p.validate() != nil || ctx.Err() != nil {
-		return p.loop(ctx, fn, nil)
-	}
-	if err := fn(ctx); err != nil {
-		return p.loop(ctx, fn, err)
-	}
-	return nil
+// unwatched reports whether p is valid and nothing in it needs to know of an attempt beforehand.
+// The first attempt, where most calls end, can then be made without a Call.
+func (p *Policy) unwatched() bool {
+	return p.Gate == nil && p.Observe == nil && p.MaxElapsed|p.AttemptTimeout|p.ResetAfter == 0 && p.validate() == nil
+}
+
+// plain picks out the commonest of the unwatched policies, with a test small enough to be inlined.
+func (p *Policy) plain() bool {
+	return p.Slot|p.MaxElapsed|p.AttemptTimeout|p.ResetAfter|p.MaxHint == 0 &&
+		p.Growth == nil && p.Jitter == 0 && p.Gate == nil && p.Observe == nil &&
+		uint(p.Attempts) < Forever && p.Base >= 0 && (p.Cap >= p.Base || p.Cap == 0)
 }
 
 // loop runs a call to its end. If first is set, the first attempt has already failed with it.

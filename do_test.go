@@ -55,13 +55,13 @@ func TestUnacceptedResultSkipsRetryIf(t *testing.T) {
 }
 
 func TestNonZero(t *testing.T) {
-	type point struct{ x, y int }
+	type point struct{ X, Y int }
 	for _, empty := range []any{nil, false, 0, 0.0, "", []int(nil), []int{}, map[int]int{}, (*int)(nil), point{}, time.Time{}} {
 		if backoff.NonZero(empty) {
 			t.Errorf("NonZero(%#v) is true", empty)
 		}
 	}
-	for _, full := range []any{true, -1, " ", []int{0}, map[int]int{0: 0}, new(int), point{y: 1}, make(chan int), errDown} {
+	for _, full := range []any{true, -1, " ", []int{0}, map[int]int{0: 0}, new(int), point{Y: 1}, make(chan int), errDown} {
 		if !backoff.NonZero(full) {
 			t.Errorf("NonZero(%#v) is false", full)
 		}

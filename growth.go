@@ -23,14 +23,10 @@ const doubling Exponential = 2
 
 // Window returns base × fⁿ⁻¹, or [NoLimit] if that overflows.
 func (f Exponential) Window(base time.Duration, n int) time.Duration {
-	steps := max(n, 1) - 1
-	if f != doubling {
-		return scaled(base, math.Pow(float64(f), float64(steps)))
+	if f == doubling {
+		return doubled(base, max(n, 1)-1)
 	}
-	if base > NoLimit>>steps {
-		return NoLimit
-	}
-	return base << steps
+	return scaled(base, math.Pow(float64(f), float64(max(n, 1)-1)))
 }
 
 // Polynomial makes the window a power, 0 or more, of the number of failures.
@@ -72,7 +68,7 @@ func (s Steps) Window(_ time.Duration, n int) time.Duration {
 	return s[min(max(n, 1), len(s))-1]
 }
 
-// plus, times and scaled take values that are not negative, and stop at NoLimit instead of overflowing.
+// The functions below take values that are not negative, and stop at NoLimit instead of overflowing.
 
 func plus(a, b time.Duration) time.Duration { return a + min(b, NoLimit-a) }
 
@@ -82,6 +78,13 @@ func times(d time.Duration, n uint64) time.Duration {
 		return NoLimit
 	}
 	return time.Duration(product)
+}
+
+func doubled(d time.Duration, n int) time.Duration {
+	if d > NoLimit>>uint(n) {
+		return NoLimit
+	}
+	return d << uint(n)
 }
 
 func scaled(d time.Duration, factor float64) time.Duration {

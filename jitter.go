@@ -82,9 +82,6 @@ func (j Jitter) bounds() (lo, hi int64) {
 // span returns the range [lo, hi) of waits for a window. The window is capped before the range is
 // taken, so that the range keeps its width at the cap.
 func (j Jitter) span(window, limit time.Duration) (lo, hi time.Duration) {
-	if j == FullJitter {
-		return 0, min(window, limit)
-	}
 	from, to := j.bounds()
 	if to > whole {
 		limit = fraction(limit, whole, to)

@@ -8,7 +8,7 @@ import (
 )
 
 const (
-	// Forever, as [Policy.Attempts], never runs out. It also turns a [Gate]'s refusal into a wait.
+	// Forever lifts the limit of [Policy.Attempts]. It also turns a [Gate]'s refusal into a wait.
 	Forever = math.MaxInt
 
 	// NoLimit lifts [Policy.Cap] or [Policy.MaxHint].
@@ -113,7 +113,11 @@ func (p *Policy) cap() time.Duration {
 	if p.Cap > 0 {
 		return p.Cap
 	}
-	if _, steps := p.growth().(Steps); steps || p.hasOwnGrowth() {
+	return p.impliedCap()
+}
+
+func (p *Policy) impliedCap() time.Duration {
+	if p.Growth != nil && (p.steps() != nil || p.hasOwnGrowth()) {
 		return NoLimit
 	}
 	return max(defaultCap, times(p.base(), defaultCapBases))
@@ -124,6 +128,12 @@ func (p *Policy) growth() Growth {
 		return doubling
 	}
 	return p.Growth
+}
+
+// steps returns the growth in force if that is Steps, and otherwise nil.
+func (p *Policy) steps() Steps {
+	steps, _ := p.growth().(Steps)
+	return steps
 }
 
 func (p *Policy) hasOwnGrowth() bool {
@@ -138,8 +148,13 @@ func (p *Policy) jitter() Jitter {
 	if p.Jitter != 0 {
 		return p.Jitter
 	}
-	if _, steps := p.Growth.(Steps); steps || p.Growth == Constant {
+	switch growth := p.Growth.(type) {
+	case Steps:
 		return tenPercent
+	case Polynomial:
+		if growth == Constant {
+			return tenPercent
+		}
 	}
 	return FullJitter
 }

@@ -9,12 +9,11 @@ import (
 // Delay draws the wait after the nth failure, for job queues and others that keep n themselves.
 // Its distribution is the loop's. It ignores the limits, takes n < 1 as 1, and is never negative.
 func (p Policy) Delay(n int) time.Duration {
-	var s schedule
 	if p.Jitter == Decorrelated {
-		p.replay(&s, n)
+		s := p.replay(n)
+		return s.next(&p)
 	}
-	s.failures = max(n, 1) - 1
-	return s.next(&p)
+	return p.rounded(p.draw(max(n, 1)))
 }
 
 // A schedule is a position in a policy's sequence of waits.
@@ -25,16 +24,31 @@ type schedule struct {
 
 // next counts a failure and draws the wait that follows it.
 func (s *schedule) next(p *Policy) time.Duration {
+	if p.Jitter == Decorrelated {
+		return p.rounded(s.decorrelate(p))
+	}
 	if s.failures < Forever {
 		s.failures++
 	}
-	var wait time.Duration
-	if p.Jitter == Decorrelated {
-		wait = s.decorrelate(p)
-	} else {
-		window := p.growth().Window(p.base(), s.failures)
-		wait = p.uniform(p.jitter().span(max(window, 0), p.cap()))
+	return p.rounded(p.draw(s.failures))
+}
+
+// draw draws from the nth window. The default growth and jitter are spelled out to save two calls.
+func (p *Policy) draw(n int) time.Duration {
+	var window time.Duration
+	if p.Growth == nil {
+		window = doubled(p.base(), n-1)
+	} else if window = p.Growth.Window(p.base(), n); window <= 0 {
+		return 0
 	}
+	if jitter := p.jitter(); jitter != FullJitter {
+		return p.uniform(jitter.span(window, p.cap()))
+	}
+	return p.uniform(0, min(window, p.cap()))
+}
+
+// rounded takes a draw down to whole slots, and up to where a Growth of the user's own cannot spin.
+func (p *Policy) rounded(wait time.Duration) time.Duration {
 	if p.Slot > 0 {
 		wait -= wait % p.Slot
 	}
@@ -53,11 +67,12 @@ func (s *schedule) decorrelate(p *Policy) time.Duration {
 
 // replay makes the decorrelated draws that come before the nth. The chain forgets its start within
 // a few dozen draws for each doubling from base to cap, so a longer history changes nothing.
-func (p *Policy) replay(s *schedule, n int) {
+func (p *Policy) replay(n int) (s schedule) {
 	memory := 64 * bits.Len64(uint64(p.cap()/p.base()))
 	for range min(max(n, 1)-1, memory) {
 		s.decorrelate(p)
 	}
+	return s
 }
 
 // uniform draws from [lo, hi), or returns lo if that is empty. It scales one number instead of

@@ -26,11 +26,22 @@ func (p *Policy) validate() error {
 	if p.Cap > 0 && p.Cap < p.Base {
 		return invalid("Cap %s is below Base %s", duration.Format(p.Cap), duration.Format(p.Base))
 	}
-	if _, steps := p.growth().(Steps); !steps && p.base() < p.Slot {
+	if p.Slot > 0 && p.base() < p.Slot && p.steps() == nil {
 		return invalid("Base %s is below Slot %s", duration.Format(p.base()), duration.Format(p.Slot))
 	}
-	if err := p.validateGrowth(); err != nil {
-		return err
+	switch growth := p.Growth.(type) {
+	case Exponential:
+		if !finiteFrom(1, float64(growth)) {
+			return invalid("Growth has the factor %v; it must be 1 or more", float64(growth))
+		}
+	case Polynomial:
+		if !finiteFrom(0, float64(growth)) {
+			return invalid("Growth has the power %v; it must be 0 or more", float64(growth))
+		}
+	case Steps:
+		if err := p.validateSteps(growth); err != nil {
+			return err
+		}
 	}
 	if p.attempts() == Forever {
 		return p.validateSteadyState()
@@ -54,27 +65,16 @@ func (p *Policy) negativeField() error {
 	return nil
 }
 
-func (p *Policy) validateGrowth() error {
-	switch growth := p.Growth.(type) {
-	case Exponential:
-		if !finiteFrom(1, float64(growth)) {
-			return invalid("Growth has the factor %v; it must be 1 or more", float64(growth))
+func (p *Policy) validateSteps(steps Steps) error {
+	if len(steps) == 0 {
+		return invalid("Growth is an empty list of Steps")
+	}
+	for _, step := range steps {
+		if step < 0 {
+			return invalid("Growth has Steps with a negative one: %s", duration.Format(step))
 		}
-	case Polynomial:
-		if !finiteFrom(0, float64(growth)) {
-			return invalid("Growth has the power %v; it must be 0 or more", float64(growth))
-		}
-	case Steps:
-		if len(growth) == 0 {
-			return invalid("Growth is an empty list of Steps")
-		}
-		for _, step := range growth {
-			if step < 0 {
-				return invalid("Growth has Steps with a negative one: %s", duration.Format(step))
-			}
-			if p.Cap > 0 && p.Cap < step {
-				return invalid("Cap %s is below one of the Steps, %s", duration.Format(p.Cap), duration.Format(step))
-			}
+		if p.Cap > 0 && p.Cap < step {
+			return invalid("Cap %s is below one of the Steps, %s", duration.Format(p.Cap), duration.Format(step))
 		}
 	}
 	return nil
@@ -85,7 +85,7 @@ func finiteFrom(least, x float64) bool { return least <= x && x <= math.MaxFloat
 // validateSteadyState refuses an unlimited policy whose waits end up too short to be waits.
 func (p *Policy) validateSteadyState() error {
 	field, window := "Cap", p.cap()
-	if steps, ok := p.growth().(Steps); ok {
+	if steps := p.steps(); steps != nil {
 		field, window = "the last of the Steps", steps[len(steps)-1]
 	} else if p.growth() == Constant || p.growth() == Exponential(1) {
 		field, window = "Base", p.base()

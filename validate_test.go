@@ -3,6 +3,7 @@ package backoff_test
 import (
 	"context"
 	"math"
+	"math/rand/v2"
 	"strings"
 	"testing"
 	"time"
@@ -66,6 +67,21 @@ func TestInvalidPolicyMakesNoAttempt(t *testing.T) {
 			if !backoff.IsPermanent(err) || !strings.Contains(err.Error(), test.field) {
 				t.Errorf("%v: got %v, want a permanent error that names %s", test.policy, err, test.field)
 			}
+		}
+	}
+}
+
+// The fast path has a short cut past validation, which must never take an invalid policy.
+func TestPropertyDoAgreesWithValidate(t *testing.T) {
+	r := rand.New(seeded(10))
+	for range 20_000 {
+		some := func() time.Duration { return pick(r, 0, 0, 0, 0, 0, -1, 1, sec, backoff.NoLimit) }
+		p := backoff.Policy{
+			Attempts: pick(r, -1, 0, 3, backoff.Forever), Base: some(), Cap: some(), Slot: some(), MaxHint: some(),
+			MaxElapsed: some(), ResetAfter: some(), Jitter: pick(r, 0, 0, 7, backoff.NoJitter),
+		}
+		if got, want := p.Do(t.Context(), script(nil)), p.Validate(); (got == nil) != (want == nil) {
+			t.Fatalf("%#v: Do gives %v and Validate %v", p, got, want)
 		}
 	}
 }

@@ -67,9 +67,15 @@ var retriers = []struct {
 	}},
 }
 
+// unused is the wait of calls that succeed at once.
+const unused = time.Second
+
 func fixed(wait time.Duration) backoff.Policy {
-	if wait == 0 {
+	switch wait {
+	case 0:
 		return backoff.Policy{Attempts: attempts, Growth: backoff.Steps{0}}
+	case unused:
+		return backoff.Policy{Attempts: attempts, Base: wait, Cap: time.Minute}
 	}
 	return backoff.Policy{Attempts: attempts, Base: wait, Growth: backoff.Constant, Jitter: backoff.NoJitter}
 }
@@ -146,10 +152,13 @@ func compare(b *testing.B, measure func(*testing.B, func() error), wait time.Dur
 	}
 }
 
-func BenchmarkSuccess(b *testing.B)             { compare(b, serial, time.Second, succeed) }
-func BenchmarkSuccessParallel(b *testing.B)     { compare(b, parallel, time.Second, succeed) }
+func BenchmarkSuccess(b *testing.B)             { compare(b, serial, unused, succeed) }
+func BenchmarkSuccessParallel(b *testing.B)     { compare(b, parallel, unused, succeed) }
 func BenchmarkThreeFailuresNoWait(b *testing.B) { compare(b, serial, 0, failing(3)) }
 func BenchmarkTenFailures1ms(b *testing.B)      { compare(b, serial, time.Millisecond, failing(10)) }
+
+// A policy that names its growth and jitter takes longer to validate.
+func BenchmarkSuccessNamedSchedule(b *testing.B) { compare(b, serial, time.Minute, succeed) }
 
 // Waits this short leave little but the cost of the timer and the loop.
 func BenchmarkTenFailures1us(b *testing.B) { compare(b, serial, time.Microsecond, failing(10)) }

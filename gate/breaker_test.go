@@ -83,7 +83,7 @@ func TestLostProbeDoesNotKeepTheBreakerOpen(t *testing.T) {
 			backoff.Policy{Gate: b}.Start().Wait(t.Context())
 			time.Sleep(30*sec - 1)
 			wantErr(t, once(t.Context(), b, succeed), gate.ErrBreakerOpen)
-			time.Sleep(1)
+			time.Sleep(time.Nanosecond)
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
