@@ -1,6 +1,7 @@
 package child
 
 import (
+	"errors"
 	"io"
 	"io/fs"
 	"os"
@@ -38,9 +39,9 @@ func (f *feed) lendThrough(pipe uintptr) (goOn bool) {
 		}
 		lent, err := f.show(int(pipe), buf)
 		switch {
-		case err == unix.EAGAIN, err == unix.EINTR:
+		case errors.Is(err, unix.EAGAIN), errors.Is(err, unix.EINTR):
 			continue
-		case err == unix.EPIPE:
+		case errors.Is(err, unix.EPIPE):
 			return false
 		case err != nil:
 			return true // Copying either works or finds out what is wrong.

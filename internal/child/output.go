@@ -34,7 +34,7 @@ type route struct {
 func chooseRoute(cfg Config) route {
 	stdout, outErr := os.Stdout.Stat()
 	stderr, errErr := os.Stderr.Stat()
-	same := outErr == nil && errErr == nil && os.SameFile(stdout, stderr)
+	same := outErr == nil && errErr == nil && sameStream(stdout, stderr)
 	live := cfg.Stdout == StdoutLive ||
 		cfg.Stdout == StdoutAuto && (same || outErr != nil || isNull(stdout) || term.IsTerminal(int(os.Stdout.Fd())))
 	return route{held: !live, watched: cfg.IdleTimeout > 0 || len(cfg.Patterns) > 0, merged: live && same}

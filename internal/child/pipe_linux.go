@@ -1,6 +1,7 @@
 package child
 
 import (
+	"math"
 	"os"
 
 	"golang.org/x/sys/unix"
@@ -27,6 +28,12 @@ func control(file *os.File, use func(fd uintptr)) {
 	if conn, err := file.SyscallConn(); err == nil {
 		_ = conn.Control(use)
 	}
+}
+
+// stopInheritance keeps the descriptors that this process inherited, beyond
+// the standard three, from the processes that it starts from now on.
+func stopInheritance() {
+	_ = unix.CloseRange(3, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC) // Linux before 5.11 refuses.
 }
 
 // sendFile writes the first size bytes of src to dest without copying them

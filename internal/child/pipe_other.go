@@ -14,3 +14,5 @@ func (*feed) lend() (goOn bool) { return true }
 func widen(*os.File) {}
 
 func sendFile(_, _ *os.File, _ int64) (sent int64) { return 0 }
+
+func stopInheritance() {}

@@ -95,6 +95,8 @@ func isNull(info fs.FileInfo) bool {
 	return err == nil && info.Sys().(*syscall.Stat_t).Rdev == null.Sys().(*syscall.Stat_t).Rdev
 }
 
+func sameStream(a, b fs.FileInfo) bool { return os.SameFile(a, b) }
+
 // brokenPipe is the error of a write that has no reader.
 const brokenPipe = syscall.EPIPE
 

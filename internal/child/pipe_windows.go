@@ -66,6 +66,9 @@ func readerGone(*os.File) bool { return false }
 // isNull takes any character device for NUL; the console is recognised before.
 func isNull(info fs.FileInfo) bool { return info.Mode()&fs.ModeCharDevice != 0 }
 
+// sameStream compares files only: pipes and consoles have no identity, so they would all be equal.
+func sameStream(a, b fs.FileInfo) bool { return a.Mode().IsRegular() && os.SameFile(a, b) }
+
 // brokenPipe is the error of a write that has no reader.
 const brokenPipe = windows.ERROR_NO_DATA
 

@@ -3,6 +3,7 @@
 package child
 
 import (
+	"errors"
 	"os"
 	"os/signal"
 	"runtime"
@@ -100,7 +101,7 @@ func (f *family) start(argv, env []string, stdio [3]*os.File) (*process, error) 
 		p.strangers = listProcesses().descendants()
 	}
 	p.pid, err = syscall.ForkExec(path, argv, attr)
-	if err == syscall.ENOEXEC && isText(path) {
+	if errors.Is(err, syscall.ENOEXEC) && isText(path) {
 		p.pid, err = syscall.ForkExec(shell, append([]string{shell, "--", path}, argv[1:]...), attr)
 	}
 	if err != nil {

@@ -27,7 +27,10 @@ func startRelay(pipe, dest *os.File) error {
 	if err != nil {
 		return err
 	}
+	// It may live long, so it must not pin the caller's locks or directory.
+	stopInheritance()
 	relay, err := os.StartProcess(self, []string{os.Args[0], RelayArg}, &os.ProcAttr{
+		Dir:   "/",
 		Files: []*os.File{pipe, dest, nil},
 		Sys:   detached(),
 	})

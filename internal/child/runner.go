@@ -113,14 +113,18 @@ func (r *Runner) Discard() {
 // output, and the processes it left live on. An error means that input or
 // output was lost; it matches [syscall.EPIPE] if the reader went away.
 func (r *Runner) Finish() error {
-	defer r.release()
-	defer r.disarm()
 	if r.output != nil {
 		if err := r.output.deliver(); err != nil {
 			return err
 		}
 	}
 	return r.input.failure
+}
+
+// Close stops the Runner's timers. Signals stay caught until the process ends.
+func (r *Runner) Close() {
+	r.disarm()
+	r.release()
 }
 
 // leastPatience keeps a short grace from cutting off a reader that is keeping up.

@@ -48,7 +48,7 @@ func (f *forwarder) handle(sig syscall.Signal) {
 		f.cancel()
 		close(f.stopped)
 	}
-	if f.target != nil && !f.terminal.hasDelivered(sig) {
+	if f.target != nil && !f.terminal.hasDelivered(sig, f.target) {
 		f.target.signal(sig)
 	}
 }

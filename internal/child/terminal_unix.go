@@ -3,6 +3,7 @@
 package child
 
 import (
+	"os"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -23,21 +24,24 @@ func openTerminal() terminal {
 	return terminal{fd: fd}
 }
 
-func (t terminal) inForeground() bool {
+// belongsTo reports whether a process is in the foreground job.
+func (t terminal) belongsTo(pid int) bool {
 	if t.fd < 0 {
 		return false
 	}
 	foreground, err := unix.IoctlGetInt(t.fd, unix.TIOCGPGRP)
-	own, _ := unix.Getpgid(0)
-	return err == nil && foreground == own
+	group, _ := unix.Getpgid(pid)
+	return err == nil && foreground == group
 }
+
+func (t terminal) inForeground() bool { return t.belongsTo(os.Getpid()) }
 
 func (t terminal) inBackground() bool { return t.fd >= 0 && !t.inForeground() }
 
-// hasDelivered reports whether sig is presumably a key press, which the
-// terminal sends to the command as well.
-func (t terminal) hasDelivered(sig syscall.Signal) bool {
-	return (sig == unix.SIGINT || sig == unix.SIGQUIT) && t.inForeground()
+// hasDelivered reports whether sig is presumably a key press that has reached
+// p as well. It has not if p has left the job, as timeout(1) does.
+func (t terminal) hasDelivered(sig syscall.Signal, p *process) bool {
+	return (sig == unix.SIGINT || sig == unix.SIGQUIT) && t.inForeground() && t.belongsTo(p.pid)
 }
 
 // saveModes returns a function that puts the present modes back. In the

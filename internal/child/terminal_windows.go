@@ -15,7 +15,7 @@ func openTerminal() terminal { return terminal{} }
 
 func (terminal) inBackground() bool { return false }
 
-func (terminal) hasDelivered(syscall.Signal) bool { return true }
+func (terminal) hasDelivered(syscall.Signal, *process) bool { return true }
 
 // saveModes returns a function that puts the present modes back.
 func (terminal) saveModes() (restore func()) {

@@ -55,6 +55,7 @@ func newJob(argv []string, policy backoff.Policy, options runOptions, report *ru
 
 // run returns the exit status as an error, unless it ends the process by a signal.
 func (j *job) run() error {
+	defer j.runner.Close()
 	call := j.policy.Start()
 	for call.Wait(j.runner.Context()) {
 		j.narrator.stopCountdown()

@@ -1,0 +1,97 @@
+//go:build linux
+
+package main
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+)
+
+type report struct {
+	Status   int
+	Reason   string
+	Policy   string
+	Start    time.Time
+	Duration float64 `json:"duration_seconds"`
+	Attempts []struct {
+		Attempt  int
+		Start    time.Time
+		Duration float64 `json:"duration_seconds"`
+		Status   int
+		Ended    string
+		Signal   string
+		Wait     float64 `json:"wait_seconds"`
+	}
+}
+
+// report reads the file named "report", which must have no other keys.
+func (p *process) report() (r report) {
+	p.t.Helper()
+	decoder := json.NewDecoder(strings.NewReader(p.read("report")))
+	decoder.DisallowUnknownFields()
+	must(p.t, decoder.Decode(&r))
+	return r
+}
+
+func TestReportDescribesEachAttempt(t *testing.T) {
+	t.Parallel()
+	before := time.Now()
+	p := backoffRun(t, "--report", "report", "--steps", "10ms,20ms", "--jitter", "none",
+		"sh", "-c", "sleep 0.03; case $BACKOFF_ATTEMPT in 1) exit 9;; 2) kill -KILL $$;; esac").start()
+	p.wantEnd("exit status 0")
+
+	r := p.report()
+	if r.Status != 0 || r.Reason != "success" || r.Policy != "steps=10ms,20ms jitter=none" ||
+		r.Start.Before(before) || r.Duration < 0.12 || r.Duration > time.Since(before).Seconds() || len(r.Attempts) != 3 {
+		t.Fatalf("the report is %+v", r)
+	}
+	type facts struct {
+		attempt, status int
+		ended, signal   string
+		wait            float64
+	}
+	earliest := r.Start
+	for i, want := range []facts{{1, 9, "exit", "", 0.01}, {2, 137, "signal", "KILL", 0.02}, {3, 0, "exit", "", 0}} {
+		a := r.Attempts[i]
+		if got := (facts{a.Attempt, a.Status, a.Ended, a.Signal, a.Wait}); got != want || a.Duration < 0.03 || a.Start.Before(earliest) {
+			t.Errorf("got %+v, want %+v, lasting 0.03 s or more, from %v or later", a, want, earliest)
+		}
+		earliest = a.Start.Add(time.Duration((0.03 + a.Wait) * float64(time.Second)))
+	}
+}
+
+func TestReportSaysWhyTheRunEnded(t *testing.T) {
+	t.Parallel()
+	for _, test := range []struct {
+		rest, reason string
+		endings      []string // what the last attempt's may be
+	}{
+		{"false", "attempts", []string{"exit"}},
+		{"-n 1 -t 10ms sleep 1000", "attempts", []string{"attempt-timeout"}},
+		{"-n 1 --idle-timeout 10ms sleep 1000", "attempts", []string{"idle-timeout"}},
+		{"--steps 1ms --max-elapsed 1ms false", "max-elapsed", []string{"exit"}},
+		{"--deadline 200ms sleep 1000", "deadline", []string{"deadline", ""}},
+		{"--deadline 1h --steps 2h false", "deadline", []string{"exit"}},
+		{"--deadline 1ns true", "deadline", []string{""}},
+		{"--stop-on 1 false", "stop-on", []string{"exit"}},
+		{"--stop-match x --until-match y echo x", "stop-match", []string{"exit"}},
+		{"--retry-on 2 false", "not-retryable", []string{"exit"}},
+		{"./missing", "not-started", []string{"not-started"}},
+		{"sh -c 'seq 500000; false' >out", "unrepeatable", []string{"exit"}},
+		{"--stdout live yes | head -1", "broken-pipe", []string{"signal"}},
+		{"echo x >/dev/full", "io-error", []string{"exit"}},
+	} {
+		p := newProcess(t, "bash", "-o", "pipefail", "-c", "TMPDIR=/no/such/dir backoff run --report report "+test.rest).start()
+		_ = p.Wait() // The status is compared below.
+		r, ending := p.report(), ""
+		if n := len(r.Attempts); n > 0 {
+			ending = r.Attempts[n-1].Ended
+		}
+		if r.Reason != test.reason || r.Status == 0 || r.Status != p.ProcessState.ExitCode() || !slices.Contains(test.endings, ending) {
+			t.Errorf("%s ended with %v and the report %+v, want %+v", test.rest, p.ProcessState, r, test)
+		}
+	}
+}

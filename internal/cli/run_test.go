@@ -1,0 +1,87 @@
+package cli
+
+import (
+	"slices"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/backoff/backoff/internal/child"
+)
+
+func TestFailureListsAsPeopleWriteThem(t *testing.T) {
+	for _, list := range []string{
+		"1,64-66,KILL,timeout",
+		" 1, 64 - 66, SigKill, TIMEOUT, ",
+		"1 64..66 137 timeout",
+		"timeout;kill;64–66;1\r\n",
+	} {
+		var set failureSet
+		if err := set.add(list); err != nil {
+			t.Fatalf("%q: %v", list, err)
+		}
+		var listed []int
+		for status := range 256 {
+			if set.contains(child.Result{Ending: child.Exited, Status: status}) {
+				listed = append(listed, status)
+			}
+		}
+		if !slices.Equal(listed, []int{1, 64, 65, 66, 137}) || !set.contains(child.Result{Ending: child.WentIdle, Status: 124}) {
+			t.Errorf("%q lists %v, and timeouts: %v", list, listed, set.timeout)
+		}
+	}
+}
+
+func TestBadFailureListsSayWhatToWrite(t *testing.T) {
+	for list, advice := range map[string]string{
+		"":            failureExample,
+		",":           failureExample,
+		"-1":          failureExample,
+		"1-":          failureExample,
+		"1-2-3":       failureExample,
+		"1--3":        failureExample,
+		"SIG":         failureExample,
+		"killed":      failureExample,
+		"78-64":       "write 64-78",
+		"0":           "write --until-match",
+		"0-5":         "write --until-match",
+		"99999999999": "write --retry-match",
+	} {
+		if err := new(failureSet).add(list); err == nil || !strings.Contains(err.Error(), advice) {
+			t.Errorf("%q: got %v, want advice with %q", list, err, advice)
+		}
+	}
+}
+
+func TestWaitsArePrintedRoughly(t *testing.T) {
+	for d, want := range map[time.Duration]string{
+		51200 * time.Nanosecond:   "51us",
+		340499 * time.Microsecond: "340ms",
+		999600 * time.Microsecond: "1s",
+		4249 * time.Millisecond:   "4.2s",
+		90400 * time.Millisecond:  "1m30s",
+		time.Hour:                 "1h",
+	} {
+		if got := roughly(d); got != want {
+			t.Errorf("%v: got %s, want %s", d, got, want)
+		}
+	}
+}
+
+func TestCountdown(t *testing.T) {
+	const shown = "\rbackoff: next attempt in 3s\r\rbackoff: next attempt in 2s\r\rbackoff: next attempt in 1s\r" +
+		"\r                           \r"
+	for inBackground, want := range map[bool]string{false: shown, true: ""} {
+		synctest.Test(t, func(t *testing.T) {
+			var screen strings.Builder
+			stop := countDown(&screen, 2500*time.Millisecond, func() bool { return inBackground })
+			time.Sleep(2500 * time.Millisecond)
+			stop()
+			stop()
+			if screen.String() != want {
+				t.Errorf("got %q, want %q", &screen, want)
+			}
+		})
+	}
+}
