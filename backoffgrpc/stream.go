@@ -1,0 +1,227 @@
+package backoffgrpc
+
+import (
+	"context"
+	"io"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/emptypb"
+
+	"github.com/backoff/backoff"
+)
+
+// StreamClientInterceptor returns an interceptor that retries a server stream until its first message
+// arrives. Client and bidirectional streams pass through. It is safe for concurrent use.
+//
+// The policy's AttemptTimeout, if set, bounds only the time that the caller spends waiting for the
+// server's headers, which come with the first message at the latest. It never ends a stream that the
+// server has answered, however quiet that stream is or however late it is read.
+//
+// Retries happen inside the stream's methods. The policy's gate and observer hear the result at the first
+// message, or when the stream or its context ends without one: in the last case on another goroutine.
+func StreamClientInterceptor(policy backoff.Policy) grpc.StreamClientInterceptor {
+	policy = withDefaults(policy)
+	return func(ctx context.Context, desc *grpc.StreamDesc, cc *grpc.ClientConn, method string, streamer grpc.Streamer, opts ...grpc.CallOption) (grpc.ClientStream, error) {
+		if desc.ClientStreams || !desc.ServerStreams {
+			return streamer(ctx, desc, cc, method, opts...)
+		}
+		opts, onFinish := splitOnFinish(opts)
+		s := &retryingStream{
+			ctx:      ctx,
+			timeout:  policy.AttemptTimeout,
+			open:     func(ctx context.Context) (grpc.ClientStream, error) { return streamer(ctx, desc, cc, method, opts...) },
+			onFinish: onFinish,
+			call:     policy.Start(),
+		}
+		if s.advance(); s.err != nil {
+			onFinish(s.err)
+			return nil, s.err
+		}
+		s.stopWatching = context.AfterFunc(ctx, s.abandon)
+		return s, nil
+	}
+}
+
+// A retryingStream is a server stream that replaces its attempt until one brings a message.
+type retryingStream struct {
+	ctx          context.Context
+	timeout      time.Duration
+	open         func(context.Context) (grpc.ClientStream, error)
+	stopWatching func() bool
+	onFinish     func(error)
+	finished     sync.Once
+
+	// mu is held from one attempt to the next, but never while waiting for the server's answer: gRPC lets
+	// one goroutine send, or ask for the headers, while another receives.
+	mu      sync.Mutex
+	call    *backoff.Call  // nil once there will be no more attempts
+	current *streamAttempt // the last that was opened
+	err     error          // why the call ended without a message
+	request any
+	closed  bool
+}
+
+func (s *retryingStream) SendMsg(m any) error {
+	s.mu.Lock()
+	attempt := s.current
+	if s.request == nil {
+		s.request = m
+		if message, ok := m.(proto.Message); ok {
+			s.request = proto.Clone(message) // callers reuse a request once the stub has returned
+		}
+	}
+	s.mu.Unlock()
+
+	err := attempt.SendMsg(m)
+	if !failed(err) {
+		return err
+	}
+	if retried, err := s.settle(attempt, withHints(err, nil)); !retried {
+		return s.finish(err)
+	}
+	return nil
+}
+
+func (s *retryingStream) CloseSend() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.closed = true
+	return s.current.CloseSend()
+}
+
+func (s *retryingStream) Header() (metadata.MD, error) {
+	for {
+		attempt, retrying, _ := s.state()
+		header, headerErr := attempt.header()
+		if header != nil || !retrying {
+			return header, headerErr
+		}
+		err := headerErr
+		if err == nil {
+			// The stream has ended without headers, so this brings its status and no message.
+			err = attempt.receiveFirst(&emptypb.Empty{})
+		}
+		if retried, err := s.settle(attempt, err); !retried {
+			if err = s.finish(err); headerErr != nil {
+				return nil, err
+			}
+			return nil, nil // as in gRPC, RecvMsg has the status
+		}
+	}
+}
+
+func (s *retryingStream) RecvMsg(m any) error {
+	for {
+		attempt, retrying, err := s.state()
+		switch {
+		case err != nil:
+			return s.finish(err)
+		case !retrying:
+			return s.finish(attempt.receive(m))
+		}
+		if retried, err := s.settle(attempt, attempt.receiveFirst(m)); !retried {
+			return s.finish(err)
+		}
+	}
+}
+
+func (s *retryingStream) Trailer() metadata.MD {
+	attempt, _, _ := s.state()
+	return attempt.Trailer()
+}
+
+func (s *retryingStream) Context() context.Context {
+	attempt, _, _ := s.state()
+	return attempt.Context()
+}
+
+func (s *retryingStream) state() (current *streamAttempt, retrying bool, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.current, s.call != nil, s.err
+}
+
+// settle takes the result of an operation on attempt, where nil and io.EOF are successes. It reports
+// that another attempt has taken over, or else returns the result for the caller.
+func (s *retryingStream) settle(attempt *streamAttempt, result error) (retried bool, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.call != nil && s.current == attempt {
+		s.call.Record(nil)
+		if failed(result) {
+			attempt.cancel(nil)
+			s.call.Record(result)
+		}
+		s.advance()
+	}
+	if s.err != nil {
+		return false, s.err
+	}
+	return s.current != attempt, result
+}
+
+// advance opens the next attempt, or ends the call.
+func (s *retryingStream) advance() {
+	for s.call.Wait(s.ctx) {
+		attempt, err := openAttempt(withAttempt(s.ctx, s.call.Attempts()), s.timeout, s.reopen)
+		if err == nil {
+			s.current = attempt
+			return
+		}
+		s.call.Record(err)
+	}
+	s.call, s.err = nil, withStatus(s.call.Err())
+}
+
+// reopen opens a stream and sends on it whatever the caller has sent so far.
+func (s *retryingStream) reopen(ctx context.Context) (grpc.ClientStream, error) {
+	stream, err := s.open(ctx)
+	if err == nil && s.request != nil {
+		err = stream.SendMsg(s.request)
+	}
+	if err == nil && s.closed {
+		err = stream.CloseSend()
+	}
+	if stream != nil && !failed(err) { // after io.EOF, RecvMsg has the status
+		return stream, nil
+	}
+	return nil, err
+}
+
+// abandon ends the call when its context ends, since a caller who cancels need never read the stream.
+func (s *retryingStream) abandon() {
+	err := status.FromContextError(s.ctx.Err()).Err()
+	for retried := true; retried; {
+		attempt, _, _ := s.state()
+		retried, err = s.settle(attempt, err)
+	}
+	s.finished.Do(func() { s.onFinish(err) })
+}
+
+// finish returns result, and releases the stream if that is its end.
+func (s *retryingStream) finish(result error) error {
+	if result == nil {
+		return nil
+	}
+	s.stopWatching()
+	attempt, _, _ := s.state()
+	attempt.cancel(nil)
+	s.finished.Do(func() {
+		if failed(result) {
+			s.onFinish(result)
+		} else {
+			s.onFinish(nil)
+		}
+	})
+	return result
+}
+
+// failed reports whether an operation on a stream met an error other than the stream's end.
+func failed(err error) bool {
+	return err != nil && err != io.EOF //nolint:errorlint // gRPC gives the bare value, and a wrapped one is a real error
+}
