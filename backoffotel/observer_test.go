@@ -1,0 +1,258 @@
+package backoffotel_test
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"go.opentelemetry.io/otel"
+	"go.opentelemetry.io/otel/attribute"
+	sdkmetric "go.opentelemetry.io/otel/sdk/metric"
+	"go.opentelemetry.io/otel/sdk/metric/metricdata"
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
+	"go.opentelemetry.io/otel/sdk/trace/tracetest"
+
+	"github.com/backoff/backoff"
+	"github.com/backoff/backoff/backoffotel"
+	"github.com/backoff/backoff/gate"
+)
+
+// A meters is the SDK with an in-memory reader.
+type meters struct {
+	*sdkmetric.MeterProvider
+	reader *sdkmetric.ManualReader
+}
+
+func newMeters() meters {
+	reader := sdkmetric.NewManualReader()
+	return meters{sdkmetric.NewMeterProvider(sdkmetric.WithReader(reader)), reader}
+}
+
+func (m meters) collect(t *testing.T) (all []metricdata.Metrics) {
+	var resource metricdata.ResourceMetrics
+	if err := m.reader.Collect(t.Context(), &resource); err != nil {
+		t.Fatal(err)
+	}
+	for _, scope := range resource.ScopeMetrics {
+		all = append(all, scope.Metrics...)
+	}
+	return all
+}
+
+// series returns each counter's value and each histogram's sum, under the metric's name and attributes.
+func (m meters) series(t *testing.T) map[string]float64 {
+	values := map[string]float64{}
+	for _, metric := range m.collect(t) {
+		switch data := metric.Data.(type) {
+		case metricdata.Sum[int64]:
+			for _, point := range data.DataPoints {
+				values[metric.Name+" "+text(point.Attributes)] = float64(point.Value)
+			}
+		case metricdata.Histogram[float64]:
+			for _, point := range data.DataPoints {
+				values[metric.Name+" "+text(point.Attributes)] = point.Sum
+			}
+		}
+	}
+	return values
+}
+
+func (m meters) want(t *testing.T, want map[string]float64) {
+	t.Helper()
+	if got := m.series(t); !maps.Equal(got, want) {
+		t.Errorf("got  %v\nwant %v", got, want)
+	}
+}
+
+func text(set attribute.Set) string { return set.Encoded(attribute.DefaultEncoder()) }
+
+// failing returns a function that gives errs in turn, and then succeeds.
+func failing(errs ...error) func(context.Context) error {
+	return func(context.Context) (err error) {
+		if len(errs) > 0 {
+			err, errs = errs[0], errs[1:]
+		}
+		return err
+	}
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestRetriesAndWaitsByReason(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m := newMeters()
+		policy := backoff.Policy{Jitter: backoff.NoJitter, Observe: backoffotel.Observer(m, "charge")}
+		must(t, policy.Do(t.Context(), failing(
+			io.EOF, io.ErrClosedPipe, fmt.Errorf("dial: %w", context.DeadlineExceeded), backoff.RetryAfter(time.Second, io.EOF), backoff.ErrNotDone,
+		)))
+		m.want(t, map[string]float64{
+			"backoff.calls backoff.operation=charge":                           1,
+			"backoff.retries backoff.operation=charge,backoff.reason=error":    2,
+			"backoff.retries backoff.operation=charge,backoff.reason=timeout":  1,
+			"backoff.retries backoff.operation=charge,backoff.reason=hint":     1,
+			"backoff.retries backoff.operation=charge,backoff.reason=not_done": 1,
+			"backoff.wait backoff.operation=charge,backoff.reason=error":       0.5 + 1,
+			"backoff.wait backoff.operation=charge,backoff.reason=timeout":     2,
+			"backoff.wait backoff.operation=charge,backoff.reason=hint":        4,
+			"backoff.wait backoff.operation=charge,backoff.reason=not_done":    8,
+		})
+	})
+}
+
+func TestCallsThatNeedNoRetryAreOnlyCounted(t *testing.T) {
+	m := newMeters()
+	must(t, backoff.Policy{Observe: backoffotel.Observer(m, "charge")}.Do(t.Context(), failing()))
+	if err := (backoff.Policy{Observe: backoffotel.Observer(m, "refund")}).Do(t.Context(), failing(backoff.Permanent(io.EOF))); err == nil {
+		t.Error("the permanent error was lost")
+	}
+	m.want(t, map[string]float64{"backoff.calls backoff.operation=charge": 1, "backoff.calls backoff.operation=refund": 1})
+}
+
+// A refuser is a gate that refuses each retry with an error of its own.
+type refuser struct{ gate.Jam }
+
+func (*refuser) Reserve(_ context.Context, now time.Time) (time.Duration, error) {
+	return 0, fmt.Errorf("refused at %v", now)
+}
+
+func TestGiveUpsByReason(t *testing.T) {
+	const never = time.Hour
+	for _, test := range []struct {
+		reason                string
+		policy                backoff.Policy
+		hint                  time.Duration
+		deadline, cancelAfter time.Duration
+	}{
+		{"attempts", backoff.Policy{}, 0, never, never},
+		{"max_elapsed", backoff.Policy{MaxElapsed: time.Minute}, 0, never, never},
+		{"max_hint", backoff.Policy{}, 10 * time.Minute, never, never},
+		{"deadline", backoff.Policy{}, time.Minute, time.Second, never},
+		{"deadline", backoff.Policy{}, 0, 0, never},
+		{"canceled", backoff.Policy{}, time.Minute, never, time.Second},
+		{"budget_empty", backoff.Policy{Gate: &gate.Budget{Burst: 1}}, 0, never, never},
+		{"breaker_open", backoff.Policy{Gate: &gate.Breaker{Recent: 2}}, 0, never, never},
+		{"other", backoff.Policy{Gate: &refuser{}}, 0, never, never},
+	} {
+		t.Run(test.reason, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				m := newMeters()
+				test.policy.Observe = backoffotel.Observer(m, "charge")
+				ctx, cancel := context.WithTimeout(t.Context(), test.deadline)
+				defer time.AfterFunc(test.cancelAfter, cancel).Stop()
+				err := test.policy.Do(ctx, func(context.Context) error { return backoff.RetryAfter(test.hint, io.EOF) })
+				if got := m.series(t); got["backoff.give_ups backoff.operation=charge,backoff.reason="+test.reason] != 1 {
+					t.Errorf("after %q, got %v", err, got)
+				}
+			})
+		})
+	}
+}
+
+func TestErrorTextMakesNoSeries(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m := newMeters()
+		observe := backoffotel.Observer(m, "charge")
+		var group sync.WaitGroup
+		for n := range 100 {
+			group.Go(func() {
+				time.Sleep(time.Duration(n % 10))
+				err := fmt.Errorf("order %d", n)
+				must(t, backoff.Policy{Jitter: backoff.NoJitter, Observe: observe}.Do(t.Context(), failing(err)))
+				if got := (backoff.Policy{Gate: &refuser{}, Observe: observe}).Do(t.Context(), failing(err)); !errors.Is(got, err) {
+					t.Errorf("got %v, want %v", got, err)
+				}
+			})
+		}
+		group.Wait()
+		m.want(t, map[string]float64{
+			"backoff.calls backoff.operation=charge":                         200,
+			"backoff.retries backoff.operation=charge,backoff.reason=error":  100,
+			"backoff.wait backoff.operation=charge,backoff.reason=error":     50,
+			"backoff.give_ups backoff.operation=charge,backoff.reason=other": 100,
+		})
+	})
+}
+
+func TestWaitBucketsSuitSeconds(t *testing.T) {
+	m := newMeters()
+	observe := backoffotel.Observer(m, "charge")
+	for _, wait := range []time.Duration{3 * time.Millisecond, 30 * time.Millisecond, 300 * time.Millisecond, 3 * time.Second, 2 * time.Minute} {
+		observe(t.Context(), backoff.Event{Attempt: 1, Err: io.EOF, Wait: wait})
+	}
+	all := m.collect(t)
+	waits := all[slices.IndexFunc(all, func(m metricdata.Metrics) bool { return m.Name == "backoff.wait" })]
+	if counts := waits.Data.(metricdata.Histogram[float64]).DataPoints[0].BucketCounts; waits.Unit != "s" || slices.Max(counts) != 1 {
+		t.Errorf("got the unit %q and the counts %v, want seconds and a bucket for each wait", waits.Unit, counts)
+	}
+}
+
+func TestEachRetryIsASpanEvent(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		spans := tracetest.NewSpanRecorder()
+		ctx, span := sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(spans)).Tracer("test").Start(t.Context(), "checkout")
+		policy := backoff.Policy{Jitter: backoff.NoJitter, Observe: backoffotel.Observer(newMeters(), "charge")}
+		must(t, policy.Do(ctx, failing(errors.New("bad byte \xff"), context.DeadlineExceeded)))
+		span.End()
+
+		var got []string
+		for _, event := range spans.Ended()[0].Events() {
+			got = append(got, event.Name+" "+text(attribute.NewSet(event.Attributes...)))
+		}
+		want := []string{
+			"backoff.retry backoff.attempt=1,backoff.error=bad byte \uFFFD,backoff.operation=charge,backoff.reason=error,backoff.wait=0.5",
+			"backoff.retry backoff.attempt=2,backoff.error=context deadline exceeded,backoff.operation=charge,backoff.reason=timeout,backoff.wait=1",
+		}
+		if !slices.Equal(got, want) {
+			t.Errorf("got  %q\nwant %q", got, want)
+		}
+	})
+}
+
+func TestCombinesWithLog(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m := newMeters()
+		var log bytes.Buffer
+		policy := backoff.Policy{Observe: backoffotel.Observer(m, "charge", nil, backoff.Log(slog.New(slog.NewTextHandler(&log, nil))))}
+		must(t, policy.Do(t.Context(), failing(io.EOF)))
+		if got := log.String(); !strings.Contains(got, "msg=retrying") || !strings.Contains(got, "succeeded after retrying") {
+			t.Errorf("the log has %q, want the retry and the success", got)
+		}
+		if got := m.series(t); got["backoff.retries backoff.operation=charge,backoff.reason=error"] != 1 {
+			t.Errorf("got %v, want one retry", got)
+		}
+	})
+}
+
+// A policy in a package variable is made before main sets the global provider, which can be set only once.
+var (
+	earlyPolicy  = backoff.Policy{Observe: backoffotel.Observer(nil, "early")}
+	globalMeters = sync.OnceValue(func() meters {
+		m := newMeters()
+		otel.SetMeterProvider(m)
+		return m
+	})
+)
+
+func TestGlobalProviderMayBeSetLater(t *testing.T) {
+	const calls = "backoff.calls backoff.operation=early"
+	before := globalMeters().series(t)[calls]
+	must(t, earlyPolicy.Do(t.Context(), failing()))
+	if got := globalMeters().series(t)[calls] - before; got != 1 {
+		t.Errorf("counted %v calls, want 1", got)
+	}
+}
