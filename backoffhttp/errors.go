@@ -1,0 +1,169 @@
+package backoffhttp
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/backoff/backoff"
+)
+
+// A StatusError stands for a response that is a failure, where an error is needed: in
+// [Transport.Classify], and in a policy's RetryIf and Observe. The caller gets the response itself.
+// Of the URL it holds only the host, since any other part may be a secret.
+type StatusError struct {
+	Method     string
+	Host       string
+	StatusCode int
+}
+
+// Error reads like "GET example.com: 503 Service Unavailable".
+func (e *StatusError) Error() string {
+	return strings.TrimSpace(fmt.Sprintf("%s %s: %d %s", e.Method, e.Host, e.StatusCode, http.StatusText(e.StatusCode)))
+}
+
+// Retryable reports whether another attempt might mend err. It is what a nil RetryIf means to a
+// [Transport], and it says nothing of whether the request is safe to repeat.
+//
+// It rejects nil, a [backoff.Permanent] error, a cancellation, an untrusted certificate, a peer that
+// does not speak TLS or sends a TLS alert, a host that does not exist, and a request that net/http
+// refuses to send. It accepts everything else, a [*StatusError] included.
+func Retryable(err error) bool {
+	return err != nil && !backoff.IsPermanent(err) && !inTree(err, hopeless)
+}
+
+// hopeless judges one error, and not those that it wraps.
+func hopeless(err error) bool {
+	switch err := err.(type) { //nolint:errorlint // inTree does the unwrapping
+	case *tls.CertificateVerificationError, tls.RecordHeaderError, *net.AddrError:
+		return true
+	case *net.OpError:
+		return err.Op == "remote error"
+	case *net.DNSError:
+		return err.IsNotFound
+	}
+	if err == context.Canceled || err == http.ErrSchemeMismatch { //nolint:errorlint // as above
+		return true
+	}
+	text := err.Error()
+	return slices.ContainsFunc(badRequests, func(start string) bool { return strings.HasPrefix(text, start) })
+}
+
+// badRequests are the starts of the messages, which have no types, for requests that can never work.
+var badRequests = []string{
+	"unsupported protocol scheme",
+	"http: nil Request.",
+	"http: no Host in request URL",
+	"http: invalid Host header",
+	"http: ContentLength=",
+	"http: Request.ContentLength=",
+	"http2: invalid",
+	"http2: request body larger than specified",
+	"http2: unsupported scheme",
+	"net/http: invalid",
+	"net/http: can't write control character",
+	"net/http: server response headers exceeded",
+	"idna: ",
+	"request header list larger than peer's advertised limit",
+	http.StatusText(http.StatusProxyAuthRequired), // a proxy's answer to CONNECT
+}
+
+// refusedByHTTP2 recognises the two promises that a stream was not processed. Where net/http cannot
+// resend a request itself, it passes them on only as text.
+func refusedByHTTP2(err error) bool {
+	text := err.Error()
+	return strings.Contains(text, "; REFUSED_STREAM; received from peer") ||
+		strings.Contains(text, "received Server's graceful shutdown GOAWAY")
+}
+
+// inTree is needed because errors.As stops at the first of a type, and a proxy nests net.OpErrors.
+func inTree(err error, matches func(error) bool) bool {
+	if err == nil {
+		return false
+	}
+	if matches(err) {
+		return true
+	}
+	if joined, ok := err.(interface{ Unwrap() []error }); ok {
+		return slices.ContainsFunc(joined.Unwrap(), func(err error) bool { return inTree(err, matches) })
+	}
+	return inTree(errors.Unwrap(err), matches)
+}
+
+type headerTimeoutError time.Duration
+
+func (e headerTimeoutError) Error() string {
+	return fmt.Sprintf("no response within the attempt timeout of %v", time.Duration(e))
+}
+
+func (headerTimeoutError) Unwrap() error { return context.DeadlineExceeded }
+
+// keepTimeout lets [url.Error.Timeout], which does not unwrap, see a timeout under our wrappers.
+func keepTimeout(err error) error {
+	if _, visible := err.(net.Error); visible || errors.Is(err, context.Canceled) { //nolint:errorlint // as url.Error looks
+		return err
+	}
+	if inTree(err, func(err error) bool {
+		timeout, ok := err.(interface{ Timeout() bool })
+		return ok && timeout.Timeout()
+	}) {
+		return timeoutError{err}
+	}
+	return err
+}
+
+type timeoutError struct{ error }
+
+func (e timeoutError) Unwrap() error { return e.error }
+func (timeoutError) Timeout() bool   { return true }
+func (timeoutError) Temporary() bool { return true }
+
+// badHeader is followed in net/http's message by the header, which may be a cookie.
+const badHeader = "malformed MIME header"
+
+// redact takes URLs and headers out of the text of an error that others made, before it reaches an
+// observer. An error that quotes none is returned as it is.
+func redact(err error, target *url.URL) error {
+	if err == nil {
+		return nil
+	}
+	secrets := []string{target.String(), target.Redacted()}
+	if urlErr, ok := errors.AsType[*url.Error](err); ok {
+		secrets = append(secrets, urlErr.URL)
+	}
+	if uri := target.RequestURI(); uri != "/" {
+		secrets = append(secrets, strconv.Quote(uri))
+	}
+	if target.RawQuery != "" {
+		secrets = append(secrets, "?"+target.RawQuery)
+	}
+	text := err.Error()
+	if before, _, found := strings.Cut(text, badHeader); found {
+		text = before + badHeader
+	}
+	for _, secret := range secrets {
+		if len(secret) > 1 && strings.ContainsAny(secret, "/?@") { // a bare word would match by chance
+			text = strings.NewReplacer(strconv.Quote(secret), "[URL]", secret, "[URL]").Replace(text)
+		}
+	}
+	if text == err.Error() {
+		return err
+	}
+	return &redactedError{text, err}
+}
+
+type redactedError struct {
+	text string
+	err  error
+}
+
+func (e *redactedError) Error() string { return e.text }
+func (e *redactedError) Unwrap() error { return e.err }

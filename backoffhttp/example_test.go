@@ -1,0 +1,174 @@
+package backoffhttp_test
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log"
+	"net/http"
+	"net/http/httptest"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/backoff/backoff"
+	"github.com/backoff/backoff/backoffhttp"
+	"github.com/backoff/backoff/gate"
+)
+
+// flakyServer answers its first request with the given status and body, and the rest with 200.
+func flakyServer(status int, body string) *httptest.Server {
+	var warm atomic.Bool
+	return httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		if !warm.Swap(true) {
+			http.Error(w, body, status)
+		}
+	}))
+}
+
+func Example() {
+	server := flakyServer(http.StatusServiceUnavailable, "starting up")
+	defer server.Close()
+
+	client := &http.Client{Transport: &backoffhttp.Transport{}}
+
+	resp, err := client.Get(server.URL)
+	if err != nil {
+		log.Print(err)
+		return
+	}
+	defer resp.Body.Close()
+	fmt.Println(resp.Status)
+	// Output: 200 OK
+}
+
+func ExampleTransport() {
+	server := flakyServer(http.StatusTooManyRequests, "slow down")
+	defer server.Close()
+
+	transport := &backoffhttp.Transport{
+		Policy: backoff.Policy{Attempts: 4, Base: 100 * time.Millisecond, AttemptTimeout: 10 * time.Second},
+		HostGate: func(string) backoff.Gate {
+			return gate.All(&gate.Jam{}, &gate.Budget{})
+		},
+	}
+
+	resp, err := (&http.Client{Transport: transport}).Post(server.URL, "text/plain", strings.NewReader("hello"))
+	if err != nil {
+		log.Print(err)
+		return
+	}
+	defer resp.Body.Close()
+	fmt.Println(resp.Status)
+	// Output: 200 OK
+}
+
+func ExampleTransport_classify() {
+	server := flakyServer(http.StatusBadRequest, `{"code":"ThrottlingException"}`)
+	defer server.Close()
+
+	transport := &backoffhttp.Transport{
+		Classify: func(resp *http.Response, verdict error) error {
+			if resp.StatusCode != http.StatusBadRequest {
+				return verdict
+			}
+			if start, _ := io.ReadAll(resp.Body); bytes.Contains(start, []byte("ThrottlingException")) {
+				return backoff.RetryAfter(200*time.Millisecond, errors.New("throttled"))
+			}
+			return verdict
+		},
+	}
+
+	resp, err := (&http.Client{Transport: transport}).Get(server.URL)
+	if err != nil {
+		log.Print(err)
+		return
+	}
+	defer resp.Body.Close()
+	fmt.Println(resp.Status)
+	// Output: 200 OK
+}
+
+func ExampleTransport_prepare() {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		fmt.Println("attempt", r.Header.Get("X-Attempt"))
+		w.WriteHeader(http.StatusBadGateway)
+	}))
+	defer server.Close()
+
+	transport := &backoffhttp.Transport{
+		Prepare: func(req *http.Request, attempt int) error {
+			req.Header.Set("X-Attempt", strconv.Itoa(attempt))
+			return nil
+		},
+	}
+	transport.Policy.Attempts = 2
+
+	resp, err := (&http.Client{Transport: transport}).Get(server.URL)
+	if err != nil {
+		log.Print(err)
+		return
+	}
+	defer resp.Body.Close()
+	fmt.Println(resp.Status)
+	// Output:
+	// attempt 1
+	// attempt 2
+	// 502 Bad Gateway
+}
+
+func ExampleWithIdempotent() {
+	server := flakyServer(http.StatusInternalServerError, "try again")
+	defer server.Close()
+	client := &http.Client{Transport: &backoffhttp.Transport{}}
+	ctx, query := context.Background(), strings.NewReader(`{"search":"backoff"}`)
+
+	ctx = backoffhttp.WithIdempotent(ctx) // this POST only reads
+	ctx = backoffhttp.WithPolicy(ctx, backoff.Policy{Attempts: 2, Base: 50 * time.Millisecond})
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, server.URL, query)
+	if err != nil {
+		log.Print(err)
+		return
+	}
+
+	resp, err := client.Do(req)
+	if err != nil {
+		log.Print(err)
+		return
+	}
+	defer resp.Body.Close()
+	fmt.Println(resp.Status)
+	// Output: 200 OK
+}
+
+func ExampleHint() {
+	resp := &http.Response{StatusCode: http.StatusServiceUnavailable, Header: http.Header{
+		"Date":        {"Sun, 06 Nov 1994 08:49:37 GMT"},
+		"Retry-After": {"Sun, 06 Nov 1994 08:51:07 GMT"},
+	}}
+	fmt.Println(backoffhttp.Hint(resp))
+	// Output: 1m30s true
+}
+
+func ExampleRetryable() {
+	policy := backoff.Policy{RetryIf: func(err error) bool {
+		if status, ok := errors.AsType[*backoffhttp.StatusError](err); ok {
+			return status.StatusCode != http.StatusInternalServerError
+		}
+		return backoffhttp.Retryable(err)
+	}}
+
+	server := flakyServer(http.StatusInternalServerError, "a bug")
+	defer server.Close()
+	resp, err := (&http.Client{Transport: &backoffhttp.Transport{Policy: policy}}).Get(server.URL)
+	if err != nil {
+		log.Print(err)
+		return
+	}
+	defer resp.Body.Close()
+	fmt.Println(resp.Status)
+	// Output: 500 Internal Server Error
+}

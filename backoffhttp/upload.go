@@ -1,0 +1,91 @@
+package backoffhttp
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+)
+
+// An upload gives each attempt a reader of its own for the request's body, because Base may go on
+// reading one after it has returned.
+type upload struct {
+	req    *http.Request
+	opened bool
+
+	// A body with no GetBody is one of these.
+	file   *fileBody
+	stream *streamBody
+}
+
+func newUpload(req *http.Request) upload {
+	u := upload{req: req}
+	if hasBody(req) && req.GetBody == nil {
+		if u.file = newFileBody(req.Body); u.file == nil {
+			u.stream = newStreamBody(req.Body)
+		}
+	}
+	return u
+}
+
+func hasBody(req *http.Request) bool { return req.Body != nil && req.Body != http.NoBody }
+
+// open returns the body for the next attempt, or nil if the request's own will do.
+func (u *upload) open() (body io.ReadCloser, err error) {
+	first := !u.opened
+	u.opened = true
+	switch {
+	case u.file != nil && first:
+		return u.file.reader(), nil
+	case u.file != nil:
+		body, err = u.file.reopen()
+	case u.stream != nil:
+		body, err = u.stream.open()
+	case hasBody(u.req) && !first:
+		body, err = u.req.GetBody()
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the request's body cannot be sent again: %w", err)
+	}
+	return body, nil
+}
+
+func (u *upload) getBody() func() (io.ReadCloser, error) {
+	if u.file != nil {
+		return u.file.reopen
+	}
+	return u.req.GetBody
+}
+
+// interruptOn frees the latest attempt from a stalled stream when ctx ends.
+func (u *upload) interruptOn(ctx context.Context) {
+	if u.stream != nil {
+		u.stream.current.interrupt = ctx.Done()
+	}
+}
+
+// repeatable reports whether open would succeed now, as far as can be known without calling GetBody.
+func (u *upload) repeatable() bool {
+	switch {
+	case u.file != nil:
+		return u.file.unchanged()
+	case u.stream != nil:
+		return u.stream.repeatable()
+	}
+	return true
+}
+
+// broken reports that the caller's stream failed, which says nothing about the server.
+func (u *upload) broken() bool { return u.stream != nil && u.stream.tape.failed() }
+
+// finish sees to it that the request's body is closed, now or when Base has done with it.
+func (u *upload) finish() {
+	switch {
+	case u.file != nil:
+		u.file.release()
+	case u.stream != nil:
+		u.stream.finish()
+	case u.req.Body != nil && !u.opened:
+		u.req.Body.Close()
+	}
+}

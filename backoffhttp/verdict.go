@@ -1,0 +1,75 @@
+package backoffhttp
+
+import (
+	"cmp"
+	"net/http"
+	"strings"
+
+	"github.com/backoff/backoff"
+)
+
+func isIdempotent(req *http.Request) bool {
+	switch req.Method {
+	case "", http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodTrace, http.MethodPut, http.MethodDelete, "QUERY":
+		return true
+	}
+	return hasIdempotencyKey(req) || req.Context().Value(idempotentKey{}) != nil
+}
+
+// hasIdempotencyKey takes a blank key for an accident. One with no values is net/http's way to mark a
+// request without sending anything.
+func hasIdempotencyKey(req *http.Request) bool {
+	for name, values := range req.Header {
+		isKey := strings.EqualFold(name, "Idempotency-Key") || strings.EqualFold(name, "X-Idempotency-Key")
+		if isKey && (len(values) == 0 || strings.TrimSpace(values[0]) != "") {
+			return true
+		}
+	}
+	return false
+}
+
+// statusVerdict returns nil for a response that is an answer, and otherwise an error with its hint.
+// Unsafe reports that the error is permanent only because the server may have acted on the request.
+func statusVerdict(req *http.Request, resp *http.Response, idempotent bool) (verdict error, unsafe bool) { //nolint:revive,staticcheck // the error is the result
+	if resp.StatusCode < http.StatusBadRequest {
+		return nil, false
+	}
+	var transient, unprocessed bool
+	switch resp.StatusCode {
+	case http.StatusTooEarly, http.StatusTooManyRequests:
+		unprocessed = true
+	case http.StatusForbidden:
+		unprocessed = rateLimited(resp)
+	case http.StatusConflict:
+		transient = hasIdempotencyKey(req)
+	case http.StatusRequestTimeout, http.StatusInternalServerError, http.StatusBadGateway,
+		http.StatusServiceUnavailable, http.StatusGatewayTimeout:
+		transient = true
+	}
+	advice := strings.ToLower(cmp.Or(field(resp, "X-Should-Retry"), field(resp, "Stripe-Should-Retry")))
+	if !transient && !unprocessed && advice != "true" {
+		return nil, false
+	}
+
+	verdict = withHint(&StatusError{cmp.Or(req.Method, http.MethodGet), req.URL.Host, resp.StatusCode}, resp)
+	switch {
+	case advice == "false":
+		return backoff.Permanent(verdict), false
+	case advice == "true", unprocessed, idempotent:
+		return verdict, false
+	}
+	return backoff.Permanent(verdict), true
+}
+
+// rateLimited tells GitHub's "slow down" from "forbidden", even when the time to wait is unusable.
+func rateLimited(resp *http.Response) bool {
+	_, hinted := Hint(resp)
+	return hinted || field(resp, "Retry-After") != "" || quotaSpent(resp)
+}
+
+func withHint(err error, resp *http.Response) error {
+	if hint, ok := Hint(resp); ok {
+		return backoff.RetryAfter(hint, err)
+	}
+	return err
+}
