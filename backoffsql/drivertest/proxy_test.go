@@ -1,0 +1,88 @@
+//go:build linux
+
+package drivertest
+
+import (
+	"bytes"
+	"io"
+	"net"
+	"sync"
+	"sync/atomic"
+	"testing"
+)
+
+// A proxy relays loopback TCP to a server's socket, and can lose one reply.
+type proxy struct {
+	addr    *net.TCPAddr
+	marker  atomic.Pointer[string]
+	dropped atomic.Int32
+}
+
+func startProxy(t *testing.T, socket string) *proxy {
+	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	must(t, err)
+	p := &proxy{addr: listener.Addr().(*net.TCPAddr)}
+	var relays sync.WaitGroup
+	t.Cleanup(func() {
+		listener.Close()
+		relays.Wait()
+	})
+	relays.Go(func() {
+		for {
+			client, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			relays.Go(func() {
+				defer client.Close()
+				server, err := net.Dial("unix", socket)
+				if err != nil {
+					t.Error(err)
+					return
+				}
+				p.relay(client, server)
+			})
+		}
+	})
+	return p
+}
+
+// dropReplyTo lets the next request that contains marker, in lower case, reach the server. When the
+// reply comes, the proxy closes the connection instead of passing it on.
+func (p *proxy) dropReplyTo(marker string) { p.marker.Store(&marker) }
+
+func (p *proxy) relay(client, server net.Conn) {
+	var doomed atomic.Bool
+	var requests sync.WaitGroup
+	requests.Go(func() {
+		forward(server, client, func(request []byte) bool {
+			if marker := p.marker.Load(); marker != nil && bytes.Contains(bytes.ToLower(request), []byte(*marker)) {
+				doomed.Store(p.marker.CompareAndSwap(marker, nil))
+			}
+			return true
+		})
+	})
+	forward(client, server, func([]byte) bool {
+		if doomed.Load() {
+			p.dropped.Add(1)
+			return false
+		}
+		return true
+	})
+	requests.Wait()
+}
+
+// forward copies what pass accepts, and closes its destination at the first chunk that pass refuses.
+func forward(to io.WriteCloser, from io.Reader, pass func([]byte) bool) {
+	defer to.Close()
+	buffer := make([]byte, 32<<10)
+	for {
+		n, err := from.Read(buffer)
+		if err != nil || !pass(buffer[:n]) {
+			return
+		}
+		if _, err := to.Write(buffer[:n]); err != nil {
+			return
+		}
+	}
+}
