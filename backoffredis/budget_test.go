@@ -1,0 +1,190 @@
+//go:build unix
+
+package backoffredis_test
+
+import (
+	"context"
+	"errors"
+	"math"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/backoff/backoff"
+	"github.com/backoff/backoff/backoffredis"
+	"github.com/backoff/backoff/gate"
+)
+
+// storm makes n calls that fail together, and returns their retries and any call that ended wrongly.
+func storm(g backoff.Gate, n int) (int64, error) {
+	var attempts atomic.Int64
+	var calls sync.WaitGroup
+	wrong := make([]error, n)
+	for i := range n {
+		calls.Go(func() {
+			err := backoff.Policy{Attempts: 1000, Base: time.Millisecond, Cap: time.Millisecond, Gate: g}.Do(context.Background(), func(context.Context) error {
+				attempts.Add(1)
+				return errDown
+			})
+			if !errors.Is(err, gate.ErrBudgetEmpty) || !errors.Is(err, errDown) {
+				wrong[i] = errors.Join(errors.New("want an empty budget and the last error"), err)
+			}
+		})
+	}
+	calls.Wait()
+	return attempts.Load() - int64(n), errors.Join(wrong...)
+}
+
+func TestCallsThatFailTogetherShareTheBurst(t *testing.T) {
+	s := startServer(t)
+	retries, err := storm(newBudget(s.client(t)), 1000)
+	if err != nil || retries != 20 {
+		t.Fatalf("%d retries, want 20; %v", retries, err)
+	}
+	wantGrants(t, newBudget(s.client(t)), 0)
+
+	other := newBudget(s.client(t))
+	other.Key = "another"
+	wantGrants(t, other, 20)
+}
+
+func TestOneProcessSpendsWhatAnotherEarns(t *testing.T) {
+	s := startServer(t)
+	earner, spender := newBudget(s.client(t)), newBudget(s.client(t))
+	wantGrants(t, spender, 20)
+
+	// No Sync: deposits go by themselves, though the calls' context has ended.
+	ended, cancel := context.WithCancel(t.Context())
+	cancel()
+	for range 30 {
+		earner.Record(ended, time.Now(), success)
+	}
+	grants := 0
+	eventually(t, "30 successes have paid for 3 retries", func() bool {
+		grants += spend(t, spender, 1)
+		return grants == 3
+	})
+	wantGrants(t, newBudget(s.client(t)), 0)
+}
+
+func TestOwnSuccessesCountAtOnce(t *testing.T) {
+	budget := newBudget(startServer(t).client(t))
+	wantGrants(t, budget, 20)
+	record(budget, 10, success)
+	wantGrants(t, budget, 1)
+}
+
+func TestRetriesThatSucceedCostNothing(t *testing.T) {
+	s := startServer(t)
+	budget := newBudget(s.client(t))
+	budget.Burst = 1
+	for range 50 {
+		must(t, succeedOnRetry(t.Context(), budget))
+	}
+	must(t, budget.Sync(t.Context()))
+	near(t, "the stored tokens", s.number(t, "hget", budgetKey, "tokens"), 1)
+}
+
+func TestTokensAfterSyncIsTheFleets(t *testing.T) {
+	s := startServer(t)
+	spend(t, newBudget(s.client(t)), 7)
+	budget := newBudget(s.client(t))
+	near(t, "Tokens before asking", budget.Tokens(time.Now()), 20)
+	must(t, budget.Sync(t.Context()))
+	near(t, "Tokens", budget.Tokens(time.Now()), 13)
+	record(budget, 5, success)
+	near(t, "Tokens with deposits on their way", budget.Tokens(time.Now()), 13.5)
+}
+
+func TestBudgetKeepsTheServersTime(t *testing.T) {
+	s := startServer(t)
+	budget := newBudget(s.client(t))
+	budget.PerSecond = 1e-4
+	wantGrants(t, budget, 20)
+	if _, err := budget.Reserve(t.Context(), time.Now().Add(1000*time.Hour)); !errors.Is(err, gate.ErrBudgetEmpty) {
+		t.Errorf("a process whose clock is ahead got %v, want an empty budget", err)
+	}
+
+	// After a failover to a server whose clock is behind, time must earn again without catching up first.
+	s.do(t, "hset", budgetKey, "tokens", 5, "updated", s.now(t).Add(time.Hour).UnixMilli())
+	must(t, budget.Sync(t.Context()))
+	near(t, "the stored tokens", s.number(t, "hget", budgetKey, "tokens"), 5)
+	if updated := time.UnixMilli(int64(s.number(t, "hget", budgetKey, "updated"))); updated.After(s.now(t)) {
+		t.Errorf("the record is still dated %v", updated)
+	}
+}
+
+func TestBatchSentTwiceCountsOnce(t *testing.T) {
+	s, w := startServer(t), new(wire)
+	budget := newBudget(w.client(t, s))
+	budget.Burst, budget.Memory = 1, 1000*time.Hour
+	must(t, budget.Sync(t.Context()))
+
+	for _, step := range []struct {
+		name   string
+		do     func()
+		tokens float64
+	}{
+		{"the last token", func() { wantGrants(t, budget, 1) }, 0},
+		{"a deposit", func() { record(budget, 1, success) }, 0.1},
+	} {
+		before := w.scripts.Load()
+		w.loseReply.Store(true)
+		step.do()
+		must(t, budget.Sync(t.Context()))
+		if w.loseReply.Load() || w.scripts.Load() < before+2 {
+			t.Fatalf("%s was not sent twice", step.name)
+		}
+		near(t, "the tokens after "+step.name, s.number(t, "hget", budgetKey, "tokens"), step.tokens)
+	}
+}
+
+func TestTokenThatComesTooLateIsGivenBack(t *testing.T) {
+	s, w := startServer(t), new(wire)
+	budget := newBudget(w.client(t, s))
+	must(t, budget.Sync(t.Context()))
+
+	s.freeze()
+	before := w.scripts.Load()
+	ctx, cancel := context.WithCancel(t.Context())
+	result := make(chan error)
+	go func() { result <- succeedOnRetry(ctx, budget) }()
+	eventually(t, "the request is sent", func() bool { return w.scripts.Load() > before })
+	cancel()
+	if err := <-result; !errors.Is(err, context.Canceled) {
+		t.Fatalf("got %v, want the cancellation", err)
+	}
+	s.thaw()
+
+	must(t, budget.Sync(t.Context()))
+	near(t, "the stored tokens", s.number(t, "hget", budgetKey, "tokens"), 20)
+}
+
+func TestExtremeSettingsAreStored(t *testing.T) {
+	client := startServer(t).client(t)
+	for name, budget := range map[string]*backoffredis.Budget{
+		"huge": {Burst: math.MaxInt, PerSuccess: math.Inf(1), PerSecond: math.Inf(1), Memory: backoff.NoLimit, Timeout: backoff.NoLimit},
+		"tiny": {Burst: 1, PerSuccess: 5e-324, PerSecond: 5e-324, Memory: 1, Timeout: ample},
+	} {
+		budget.Client, budget.Key = client, name
+		record(budget, 3, success)
+		if err := budget.Sync(t.Context()); err != nil || spend(t, budget, 1) != 1 {
+			t.Errorf("%s: no retry, or %v", name, err)
+		}
+		if wait, err := budget.Reserve(t.Context(), time.Now()); (err != nil) != (name == "tiny") || (wait > 0) != (err != nil) {
+			t.Errorf("%s: a second retry got %v, %v", name, wait, err)
+		}
+		must(t, budget.Sync(t.Context()))
+	}
+}
+
+func TestSuccessAllocatesNothing(t *testing.T) {
+	client := startServer(t).client(t)
+	policy := backoff.Policy{Gate: gate.All(newJam(client), newBudget(client))}
+	ctx, succeed := t.Context(), func(context.Context) error { return nil }
+	// The count is rounded down, and the runs are many, which leaves out the work in the background.
+	if allocs := testing.AllocsPerRun(100_000, func() { must(t, policy.Do(ctx, succeed)) }); allocs != 0 {
+		t.Errorf("%v allocations a call", allocs)
+	}
+}

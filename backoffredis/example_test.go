@@ -1,0 +1,96 @@
+//go:build unix
+
+package backoffredis_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"log/slog"
+	"os"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/backoff/backoff"
+	"github.com/backoff/backoff/backoffredis"
+	"github.com/backoff/backoff/gate"
+)
+
+func connect() *redis.Client {
+	options, err := redis.ParseURL(os.Getenv("REDIS_URL"))
+	if err != nil {
+		log.Fatal(err)
+	}
+	return redis.NewClient(options)
+}
+
+func Example() {
+	ctx, rdb := context.Background(), connect()
+	defer rdb.Close()
+	charge := func(context.Context) error { return nil }
+
+	jam := &backoffredis.Jam{Client: rdb, Key: "payments"}
+	budget := &backoffredis.Budget{Client: rdb, Key: "payments"}
+	policy := backoff.Policy{Attempts: 4, Gate: gate.All(jam, budget)}
+
+	err := policy.Do(ctx, charge)
+
+	fmt.Println(err)
+	// Output: <nil>
+}
+
+func ExampleBudget() {
+	ctx, rdb := context.Background(), connect()
+	defer rdb.Close()
+
+	// Each turn stands for another process. The first spends the fleet's three retries.
+	for range 2 {
+		budget := &backoffredis.Budget{Client: rdb, Key: "search", Burst: 3, PerSecond: 0.001, Timeout: 10 * time.Second}
+		policy := backoff.Policy{Base: time.Millisecond, Gate: budget}
+		fmt.Println(policy.Do(ctx, func(context.Context) error { return errors.New("overloaded") }))
+	}
+	// Output:
+	// gave up after 4 attempts (the retry budget is empty): overloaded
+	// gave up after 1 attempt (the retry budget is empty): overloaded
+}
+
+func ExampleBudget_observe() {
+	ctx, rdb := context.Background(), connect()
+	rdb.Close()
+
+	budget := &backoffredis.Budget{Client: rdb, Key: "payments", Observe: func(err error) {
+		if err != nil {
+			slog.Warn("the retry budget is not shared", "error", err)
+		} else {
+			slog.Info("the retry budget is shared again")
+		}
+	}}
+
+	fmt.Println(budget.Sync(ctx))
+	fmt.Println(budget.Tokens(time.Now()))
+	// Output:
+	// backoffredis: budget "payments": redis: client is closed
+	// 20
+}
+
+func ExampleJam_Sync() {
+	ctx, rdb := context.Background(), connect()
+	defer rdb.Close()
+	fetch := func(context.Context) error { return backoff.RetryAfter(time.Hour, errors.New("rate limited")) }
+
+	// Each run stands for a short-lived process. The second obeys the hint that the first one got.
+	run := func() error {
+		jam := &backoffredis.Jam{Client: rdb, Key: "github", MaxHold: time.Hour}
+		_ = jam.Sync(ctx)                          // learn of a jam; without Redis, go on
+		defer jam.Sync(context.WithoutCancel(ctx)) //nolint:errcheck // pass on a hint, if Redis is there
+
+		return backoff.Policy{Gate: jam}.Do(ctx, fetch)
+	}
+	fmt.Println(run())
+	fmt.Println(run())
+	// Output:
+	// gave up after 1 attempt (told to wait too long): rate limited
+	// gave up before the first attempt (told to wait too long)
+}

@@ -1,0 +1,170 @@
+//go:build unix
+
+package backoffredis_test
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+)
+
+// workerSocket in the environment makes the test binary one process of a fleet.
+const workerSocket = "BACKOFF_TEST_WORKER_SOCKET"
+
+// work obeys one order a line, answers each with a number, and flushes before it exits.
+func work(socket string) {
+	client := redis.NewClient(&redis.Options{Network: "unix", Addr: socket, ReadTimeout: ample})
+	budget, jam := newBudget(client), newJam(client)
+	for orders := bufio.NewScanner(os.Stdin); orders.Scan(); {
+		var answer int64
+		switch orders.Text() {
+		case "storm":
+			retries, err := storm(budget, 100)
+			check(err)
+			answer = retries
+		case "succeed":
+			record(budget, 25, success)
+		case "hint":
+			hint(jam, time.Hour)
+		case "admit":
+			hold, _ := jam.Admit(context.Background(), time.Now())
+			answer = int64(min(hold, 1))
+		}
+		fmt.Println(answer)
+	}
+	check(errors.Join(budget.Sync(context.Background()), jam.Sync(context.Background())))
+}
+
+type worker struct {
+	cmd     *exec.Cmd
+	orders  io.WriteCloser
+	answers io.Reader
+}
+
+type fleet []worker
+
+func startFleet(t *testing.T, s *server, size int) (f fleet) {
+	self, err := os.Executable()
+	must(t, err)
+	for range size {
+		cmd := exec.CommandContext(t.Context(), self)
+		cmd.Env, cmd.Stderr = append(os.Environ(), workerSocket+"="+s.socket, "GORACE=atexit_sleep_ms=0"), os.Stderr
+		orders, inErr := cmd.StdinPipe()
+		answers, outErr := cmd.StdoutPipe()
+		must(t, errors.Join(inErr, outErr, cmd.Start()))
+		f = append(f, worker{cmd, orders, answers})
+	}
+	return f
+}
+
+// tell gives all the processes an order at once, and returns the sum of their answers.
+func (f fleet) tell(t *testing.T, order string) (sum int) {
+	for _, w := range f {
+		_, err := fmt.Fprintln(w.orders, order)
+		must(t, err)
+	}
+	for _, w := range f {
+		var answer int
+		_, err := fmt.Fscanln(w.answers, &answer)
+		must(t, err)
+		sum += answer
+	}
+	return sum
+}
+
+func (f fleet) exit(t *testing.T) {
+	for _, w := range f {
+		must(t, errors.Join(w.orders.Close(), w.cmd.Wait()))
+	}
+}
+
+func TestEightProcessesStayWithinOneBudget(t *testing.T) {
+	s := startServer(t)
+	f := startFleet(t, s, 8)
+	if retries := f.tell(t, "storm"); retries != 20 {
+		t.Errorf("800 calls made %d retries, want 20", retries)
+	}
+	f.tell(t, "succeed")
+	f.exit(t)
+	near(t, "the tokens that 200 successes left behind", s.number(t, "hget", budgetKey, "tokens"), 20)
+}
+
+func TestOneShortLivedProcessJamsSevenOthers(t *testing.T) {
+	f := startFleet(t, startServer(t), 8)
+	if held := f.tell(t, "admit"); held != 0 {
+		t.Fatalf("%d processes hold before any hint", held)
+	}
+	f[:1].tell(t, "hint")
+	f[:1].exit(t)
+	eventually(t, "the others hold", func() bool { return f[1:].tell(t, "admit") == 7 })
+	f[1:].exit(t)
+}
+
+// wantSharing checks that two processes share both gates through client.
+func wantSharing(t *testing.T, client redis.UniversalClient, key string) {
+	t.Helper()
+	for _, want := range []int{20, 0} {
+		budget := newBudget(client)
+		budget.Key = key
+		wantGrants(t, budget, want)
+		must(t, budget.Sync(t.Context()))
+	}
+	here, there := newJam(client), newJam(client)
+	here.Key, there.Key = key, key
+	hint(here, time.Hour)
+	must(t, errors.Join(here.Sync(t.Context()), there.Sync(t.Context())))
+	about(t, there.Remaining(time.Now()), time.Hour)
+}
+
+func TestCluster(t *testing.T) {
+	t.Parallel()
+	ports := freePorts(t, 2)
+	s := startServer(t, "--port", ports[0], "--cluster-enabled", "yes", "--cluster-port", ports[1], "--cluster-announce-ip", "127.0.0.1")
+	s.do(t, "cluster", "addslotsrange", 0, 16383)
+	eventually(t, "the cluster is up", func() bool { return strings.Contains(s.do(t, "cluster", "info"), "cluster_state:ok") })
+	client := closing(t, redis.NewClusterClient(&redis.ClusterOptions{Addrs: []string{"127.0.0.1:" + ports[0]}}))
+
+	// Even one node refuses a script whose keys are in different slots.
+	for _, key := range []string{"payments", "Payments", "}", "{}", "{a}b", "a}:junk", "with space\r\n", "支払い"} {
+		wantSharing(t, client, key)
+	}
+	s.do(t, "set", budgetKey, "junk")
+	if err := newBudget(client).Sync(t.Context()); err == nil || s.do(t, "get", budgetKey+":junk") != "junk" {
+		t.Errorf("junk was not set aside: %v", err)
+	}
+}
+
+func TestSentinelFailover(t *testing.T) {
+	t.Parallel()
+	ports := freePorts(t, 3)
+	primary := startServer(t, "--port", ports[0], "--repl-diskless-sync-delay", "0")
+	replica := startServer(t, "--port", ports[1], "--replicaof", "127.0.0.1", ports[0])
+	eventually(t, "the replica follows", func() bool { return strings.Contains(primary.do(t, "info", "replication"), "state=online") })
+	sentinel := startServer(t, "--port", ports[2], "--sentinel")
+	sentinel.do(t, "sentinel", "monitor", "main", "127.0.0.1", ports[0], 1)
+	client := closing(t, redis.NewUniversalClient(&redis.UniversalOptions{MasterName: "main", Addrs: []string{"127.0.0.1:" + ports[2]}}))
+
+	wantSharing(t, client, "k")
+	eventually(t, "the replica has the jam", func() bool { return replica.number(t, "exists", jamKey) == 1 })
+	eventually(t, "the failover begins", func() bool { return sentinel.admin.Do(t.Context(), "sentinel", "failover", "main").Err() == nil })
+	primary.kill()
+
+	budget, jam := newBudget(client), newJam(client)
+	eventually(t, "the gates reach the new primary", func() bool { return errors.Join(budget.Sync(t.Context()), jam.Sync(t.Context())) == nil })
+	wantGrants(t, budget, 0)
+	about(t, jam.Remaining(time.Now()), time.Hour)
+}
+
+func TestOldProtocol(t *testing.T) {
+	s := startServer(t)
+	wantSharing(t, closing(t, redis.NewClient(&redis.Options{Network: "unix", Addr: s.socket, Protocol: 2})), "k")
+}

@@ -1,0 +1,16 @@
+module github.com/backoff/backoff/backoffredis
+
+go 1.26.0
+
+require (
+	github.com/redis/go-redis/v9 v9.24.1
+	github.com/backoff/backoff v0.0.0-20261225203325-acb318f0714d
+)
+
+require (
+	github.com/cespare/xxhash/v2 v2.3.0 // indirect
+	go.uber.org/atomic v1.12.0 // indirect
+	golang.org/x/sys v0.51.0 // indirect
+)
+
+replace github.com/backoff/backoff => ../

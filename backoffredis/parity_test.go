@@ -1,0 +1,130 @@
+//go:build unix
+
+package backoffredis_test
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"reflect"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/backoff/backoff"
+	"github.com/backoff/backoff/backoffredis"
+	"github.com/backoff/backoff/gate"
+)
+
+func TestSettingsMatchPackageGate(t *testing.T) {
+	for local, shared := range map[reflect.Type]reflect.Type{
+		reflect.TypeFor[gate.Budget](): reflect.TypeFor[backoffredis.Budget](),
+		reflect.TypeFor[gate.Jam]():    reflect.TypeFor[backoffredis.Jam](),
+	} {
+		for field := range local.Fields() {
+			if twin, _ := shared.FieldByName(field.Name); field.IsExported() && twin.Type != field.Type {
+				t.Errorf("%v has no %s of type %v", shared, field.Name, field.Type)
+			}
+		}
+	}
+}
+
+// Each step is taken by a new process. Time passes by making the record older, and the local
+// budget is given the very times that Redis used, so the two must agree to the last digits.
+func TestBudgetBehavesAsGateBudget(t *testing.T) {
+	s := startServer(t)
+	client := s.client(t)
+	for name, local := range map[string]*gate.Budget{
+		"defaults":    {},
+		"negative":    {Burst: -1, PerSuccess: -1, PerSecond: math.NaN(), Memory: -1},
+		"its own":     {Burst: 3, PerSuccess: 0.25, PerSecond: 0.5, Memory: 2 * time.Second},
+		"a long view": {Burst: 1, PerSuccess: 0.01, PerSecond: 0.001, Memory: time.Hour},
+	} {
+		t.Run(name, func(t *testing.T) {
+			ctx, random, key := t.Context(), rand.New(rand.NewPCG(1, 2)), "backoff:{budget:"+name+"}"
+			var skipped time.Duration
+			var grants, refusals int
+			for step := range 400 {
+				shared := &backoffredis.Budget{
+					Client: client, Key: name, Timeout: ample,
+					Burst: local.Burst, PerSuccess: local.PerSuccess, PerSecond: local.PerSecond, Memory: local.Memory,
+				}
+				redisTime := func() time.Time { return time.UnixMilli(int64(s.number(t, "hget", key, "updated"))).Add(skipped) }
+
+				if random.IntN(2) == 0 {
+					wait, err := shared.Reserve(ctx, time.Now())
+					wantWait, wantErr := local.Reserve(ctx, redisTime())
+					if !errors.Is(err, wantErr) || (wait-wantWait).Abs() > time.Millisecond {
+						t.Fatalf("step %d: Reserve = %v, %v, want %v, %v", step, wait, err, wantWait, wantErr)
+					}
+					if err == nil {
+						grants++
+					} else {
+						refusals++
+					}
+				} else {
+					o := backoff.Outcome{Verdict: backoff.Verdict(random.IntN(3)), Reserved: random.IntN(3) == 0, Admitted: true}
+					recordInOneExchange(t, s, shared, o)
+					local.Record(ctx, redisTime(), o)
+				}
+				got, want := s.number(t, "hget", key, "tokens"), local.Tokens(redisTime())
+				if math.Abs(got-want) > 1e-6 {
+					t.Fatalf("step %d: %v tokens, want %v", step, got, want)
+				}
+
+				if random.IntN(20) == 0 {
+					millis := random.Int64N(20_000)
+					s.do(t, "hincrby", key, "updated", -millis)
+					skipped += time.Duration(millis) * time.Millisecond
+				}
+			}
+			if grants == 0 || refusals == 0 {
+				t.Errorf("%d grants and %d refusals: the steps should reach both", grants, refusals)
+			}
+		})
+	}
+}
+
+// recordInOneExchange sends o with a Sync alone. The Sync before it keeps Record from sending at once,
+// and the bubble keeps the next batch from falling due.
+func recordInOneExchange(t *testing.T, s *server, budget *backoffredis.Budget, o backoff.Outcome) {
+	synctest.Test(t, func(t *testing.T) {
+		budget.Client = s.client(t)
+		must(t, budget.Sync(t.Context()))
+		budget.Record(t.Context(), time.Now(), o)
+		must(t, budget.Sync(t.Context()))
+	})
+}
+
+func TestJamBehavesAsGateJam(t *testing.T) {
+	client := startServer(t).client(t)
+	for _, maxHold := range []time.Duration{0, -1, 2 * time.Hour, backoff.NoLimit} {
+		t.Run(maxHold.String(), func(t *testing.T) {
+			ctx, key := t.Context(), fmt.Sprint(maxHold)
+			local := &gate.Jam{MaxHold: maxHold}
+			here := &backoffredis.Jam{Client: client, Key: key, MaxHold: maxHold, Timeout: ample}
+			there := &backoffredis.Jam{Client: client, Key: key, MaxHold: maxHold, Timeout: ample}
+			for _, d := range []time.Duration{0, -time.Hour, 30 * time.Minute, time.Second, 24 * time.Hour, backoff.NoLimit} {
+				began, o := time.Now(), backoff.Outcome{Verdict: backoff.Failed, Admitted: true, Hint: d}
+				local.Record(ctx, began, o)
+				here.Record(ctx, began, o)
+				must(t, errors.Join(here.Sync(ctx), there.Sync(ctx)))
+
+				// A jam is off by no more than the time that it took to travel.
+				now := time.Now()
+				want, slack := local.Remaining(now), now.Sub(began)+ample/10
+				for _, shared := range []*backoffredis.Jam{here, there} {
+					admit, admitErr := shared.Admit(ctx, now)
+					reserve, reserveErr := shared.Reserve(ctx, now)
+					must(t, errors.Join(admitErr, reserveErr))
+					for _, got := range []time.Duration{shared.Remaining(now), admit, reserve} {
+						if (got-want).Abs() > slack || (got == 0) != (want == 0) {
+							t.Fatalf("after a hint of %v: held for %v, want %v", d, got, want)
+						}
+					}
+				}
+			}
+		})
+	}
+}
