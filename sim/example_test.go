@@ -1,0 +1,91 @@
+package sim_test
+
+import (
+	"context"
+	"fmt"
+	"log"
+	"math/rand/v2"
+	"testing"
+	"time"
+
+	"github.com/backoff/backoff"
+	"github.com/backoff/backoff/gate"
+	"github.com/backoff/backoff/sim"
+)
+
+var policy = backoff.Policy{Attempts: 4, Base: 100 * time.Millisecond, Cap: 10 * time.Second}
+
+func TestPolicySurvivesAnOutage(t *testing.T) {
+	outage := sim.NewOutage(policy)
+	outage.Clients = 200
+	outage.NewGate = func(rand.Source) backoff.Gate { return &gate.Budget{} }
+
+	result, err := outage.Run(t.Context(), 1)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if !result.Recovered || result.Recovery > 15*time.Second {
+		t.Errorf("a retry storm: %.1f attempts for each call", result.Amplification)
+	}
+}
+
+// Four attempts keep the server down for good after a 30 s stall. With a budget, it recovers.
+func ExampleOutage() {
+	outage := sim.NewOutage(policy)
+	for range 2 {
+		result, err := outage.Run(context.Background(), 1)
+		if err != nil {
+			log.Fatal(err)
+		}
+		fmt.Printf("%.1f attempts for each call; recovered: %v\n", result.Amplification, result.Recovered)
+		outage.NewGate = func(rand.Source) backoff.Gate { return &gate.Budget{} }
+	}
+	// Output:
+	// 4.0 attempts for each call; recovered: false
+	// 2.0 attempts for each call; recovered: true
+}
+
+func ExampleContention() {
+	for _, jitter := range []backoff.Jitter{backoff.NoJitter, backoff.FullJitter} {
+		model := sim.NewContention(backoff.Policy{Base: 10 * time.Millisecond, Cap: 2 * time.Second, Jitter: jitter})
+		result, err := model.Run(context.Background(), 1)
+		if err != nil {
+			log.Fatal(err)
+		}
+		fmt.Printf("jitter=%v: under 1,000 calls: %v\n", jitter, result.Calls < 1000)
+	}
+	// Output:
+	// jitter=none: under 1,000 calls: false
+	// jitter=full: under 1,000 calls: true
+}
+
+func ExampleEthernet() {
+	result, err := sim.NewEthernet(backoff.Ethernet(0)).Run(context.Background(), 1)
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Printf("utilization %.2f\n", result.Utilization)
+	// Output: utilization 0.90
+}
+
+func ExamplePlan() {
+	plan, err := sim.Plan{Policy: backoff.Policy{}, Outage: 10 * time.Second}.Run(context.Background(), 1)
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println("gives up within", plan.Worst.Round(time.Millisecond))
+	fmt.Printf("outlasts the outage %.1f of the time\n", plan.Survival.Chance)
+	// Output:
+	// gives up within 15.5s
+	// outlasts the outage 0.2 of the time
+}
+
+func ExampleTune() {
+	demands := sim.Tune{Outlast: 2 * time.Minute, Confidence: 0.999, Notice: 15 * time.Second}
+	tuned, err := demands.Run(context.Background(), 1)
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(tuned.Policy)
+	// Output: attempts=14 base=15s cap=16s jitter=equal
+}

@@ -1,0 +1,69 @@
+package sim
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+)
+
+// ErrTooLarge is matched by the error for a run that would take more work or memory than is allowed.
+var ErrTooLarge = errors.New("the run is too large")
+
+const (
+	maxSteps = 1e9
+	year     = 365 * 24 * time.Hour
+)
+
+func tooLarge(format string, args ...any) error {
+	return fmt.Errorf("sim: %w: %s", ErrTooLarge, fmt.Sprintf(format, args...))
+}
+
+// affordable returns an estimate of steps, with an error that ends in advice if they are too many.
+func affordable(steps float64, advice string) (float64, error) {
+	if steps > maxSteps {
+		return steps, tooLarge("it would take over a billion steps, which is the limit; %s", advice)
+	}
+	return steps, nil
+}
+
+// within returns an error that names a setting unless least ≤ value ≤ most, which NaN never is.
+func within[T cmp.Ordered](name string, value, least, most T) error {
+	if least <= value && value <= most {
+		return nil
+	}
+	return fmt.Errorf("sim: %s must be from %v to %v, not %v", name, least, most, value)
+}
+
+// A meter counts a run's steps, and every so often looks up from the work.
+type meter struct {
+	ctx      context.Context
+	progress func(float64)
+	steps    int
+}
+
+// step counts one, and reports whether it is time to call check.
+func (m *meter) step() bool {
+	m.steps++
+	return m.steps&(1<<14-1) == 1
+}
+
+// check reports that a share of the run is done, and returns the reason to stop, if there is one.
+func (m *meter) check(done float64) error {
+	if m.progress != nil {
+		m.progress(min(done, 1))
+	}
+	if m.steps > maxSteps {
+		return tooLarge("it has taken a billion steps, which is the limit; make the model smaller or the waits longer")
+	}
+	return m.ctx.Err()
+}
+
+// ratio is part / whole, and zero where there is no whole.
+func ratio[T ~int | ~int64 | ~float64](part, whole T) float64 {
+	if whole == 0 {
+		return 0
+	}
+	return float64(part) / float64(whole)
+}

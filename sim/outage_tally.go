@@ -1,0 +1,92 @@
+package sim
+
+import "time"
+
+// An outageTally turns a run's counts into its result. The run counts into current, which is
+// handed out whenever the clock crosses the edge of a span that is measured.
+type outageTally struct {
+	stallFrom, stallTo, end time.Duration
+
+	current  Traffic
+	from, to time.Duration // the span that current counts
+
+	during, afterwards Traffic
+	second             Traffic // seconds count from the stall's end
+	goodSeconds        int     // in a row
+
+	found OutageResult
+}
+
+func newOutageTally(m *Outage) outageTally {
+	t := outageTally{end: m.Duration}
+	t.stallFrom, t.stallTo = m.stall()
+	t.found.Interval = ((m.Duration-1)/(timelineEntries*time.Second) + 1) * time.Second
+	t.found.Timeline = make([]Traffic, m.Duration/t.found.Interval)
+	t.to = t.nextEdge()
+	return t
+}
+
+func (t *Traffic) add(more Traffic) {
+	t.Calls += more.Calls
+	t.Attempts += more.Attempts
+	t.Rejected += more.Rejected
+	t.Successes += more.Successes
+	t.GaveUp += more.GaveUp
+}
+
+// advance closes the spans that have ended by now.
+func (t *outageTally) advance(now time.Duration) {
+	for t.to <= now && t.from < t.end {
+		t.closeSpan()
+		t.current, t.from = Traffic{}, t.to
+		t.to = t.nextEdge()
+	}
+}
+
+// nextEdge returns the first time after from at which a second, the stall or the run begins or ends.
+func (t *outageTally) nextEdge() time.Duration {
+	edge := min(t.from.Truncate(time.Second)+time.Second, t.end)
+	switch {
+	case t.from < t.stallFrom:
+		return min(edge, t.stallFrom)
+	case t.from < t.stallTo:
+		return min(edge, t.stallTo)
+	}
+	return min(edge, t.stallTo+(t.from-t.stallTo).Truncate(time.Second)+time.Second)
+}
+
+func (t *outageTally) closeSpan() {
+	t.found.Total.add(t.current)
+	if entry := int(t.from / t.found.Interval); entry < len(t.found.Timeline) {
+		t.found.Timeline[entry].add(t.current)
+	}
+	if t.from < t.stallTo {
+		if t.from >= t.stallFrom {
+			t.during.add(t.current)
+		}
+		return
+	}
+	if t.from < t.stallTo+goodputWindow {
+		t.afterwards.add(t.current)
+	}
+	t.second.add(t.current)
+	if sinceStall := t.to - t.stallTo; sinceStall%time.Second == 0 && !t.found.Recovered {
+		if t.goodSeconds++; 10*t.second.Successes < 9*t.second.Calls {
+			t.goodSeconds = 0
+		}
+		if t.goodSeconds == recoverySeconds {
+			t.found.Recovered, t.found.Recovery = true, sinceStall-recoverySeconds*time.Second
+		}
+		t.second = Traffic{}
+	}
+}
+
+func (t *outageTally) result() OutageResult {
+	t.advance(t.end)
+	if t.stallTo == 0 {
+		t.during, t.afterwards = t.found.Total, t.found.Total
+	}
+	t.found.Amplification = ratio(t.during.Attempts, t.during.Calls)
+	t.found.Goodput = ratio(t.afterwards.Successes, t.afterwards.Calls)
+	return t.found
+}
