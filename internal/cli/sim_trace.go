@@ -1,0 +1,155 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/backoff/backoff/internal/duration"
+	"github.com/backoff/backoff/internal/report"
+	"github.com/backoff/backoff/sim"
+)
+
+const (
+	maxTraceEvents   = 2000
+	maxTraceStations = 64
+)
+
+// shrinkDefaults makes the story short enough to follow.
+func (o *ethernetOptions) shrinkDefaults() {
+	if !o.given("stations") {
+		o.stations = []int{3}
+	}
+	if !o.given("frame") {
+		o.sizes = []int{64}
+	}
+	if !o.given("frames") && o.given("duration") {
+		o.model.Frames = maxTraceEvents // more than can be told, and with no warm-up
+	} else if !o.given("frames") {
+		o.model.Frames = 1
+	}
+}
+
+// tell reports one run, event by event.
+func (o *ethernetOptions) tell(ctx context.Context, models []sim.Ethernet) (report.Report, error) {
+	if len(models) > 1 || o.runs > 1 {
+		return report.Report{}, errors.New("--trace follows one run; give one policy, one number of stations and one frame size, and no --runs")
+	}
+	model := models[0]
+	if model.Stations > maxTraceStations {
+		return report.Report{}, fmt.Errorf("--trace has lanes for up to %d stations, not %d", maxTraceStations, model.Stations)
+	}
+	telling, enough := context.WithCancel(ctx)
+	defer enough()
+	var events []sim.EthernetEvent
+	model.Trace = func(e sim.EthernetEvent) {
+		if len(events) == maxTraceEvents {
+			enough()
+		} else if e.At <= model.Duration {
+			events = append(events, e)
+		}
+	}
+	result, err := model.Run(telling, runSeeds(o.seed).Uint64())
+	ending := fmt.Sprintf("Frames: %d delivered, %d dropped and %d unfinished after %s. Utilization: %s.",
+		result.Delivered, result.Dropped, result.Unfinished, duration.Format(result.Elapsed), report.Number(result.Utilization))
+	if telling.Err() != nil && ctx.Err() == nil {
+		ending = fmt.Sprintf("The trace stops at its limit of %d events.", maxTraceEvents)
+	} else if err != nil {
+		return report.Report{}, err
+	}
+
+	lanes := stationLanes(model.Stations, events, result.Elapsed)
+	story := report.Report{
+		Title:       fmt.Sprintf("Ethernet: %d stations with frames of %d bytes, and the policy %s", model.Stations, model.FrameBytes, policyName(model.Policy)),
+		Assumptions: o.assumptions(),
+		Notes:       []string{ending},
+		Sketch:      lanes.Text(),
+		Charts:      []report.Chart{lanes},
+	}
+	for _, e := range events {
+		story.Rows = append(story.Rows, eventRow(e, model.Policy.Slot))
+	}
+	return story, nil
+}
+
+func eventRow(e sim.EthernetEvent, slot time.Duration) report.Row {
+	row := report.Row{
+		{Key: "nanoseconds", Value: e.At.Nanoseconds(), Heading: "time us", Text: strconv.FormatFloat(microseconds(e.At), 'f', 2, 64)},
+		{Key: "station", Value: e.Station, Heading: "station", Text: strconv.Itoa(e.Station)},
+		{Key: "attempt", Value: e.Attempt},
+		{Key: "event", Value: string(e.Action), Heading: "event", Text: narrateEvent(e, slot)},
+		{Key: "wait_seconds"}, {Key: "shortest_seconds"}, {Key: "longest_seconds"},
+	}
+	if e.Action == sim.BackOff {
+		row[4].Value, row[5].Value, row[6].Value = e.Wait.Seconds(), e.Shortest.Seconds(), e.Longest.Seconds()
+	}
+	return row
+}
+
+func microseconds(d time.Duration) float64 { return float64(d) / float64(time.Microsecond) }
+
+func narrateEvent(e sim.EthernetEvent, slot time.Duration) string {
+	switch e.Action {
+	case sim.Defer:
+		return "defer: the wire is busy"
+	case sim.Send:
+		return fmt.Sprintf("send, attempt %d", e.Attempt)
+	case sim.Collision:
+		return "collision: it hears another station"
+	case sim.Jam:
+		return "jam"
+	case sim.Drop:
+		return fmt.Sprintf("dropped after collision %d", e.Attempt)
+	case sim.Deliver:
+		return "delivered"
+	}
+	if slot == 0 {
+		return fmt.Sprintf("backoff: %s, drawn from %s..%s", report.Duration(e.Wait), report.Duration(e.Shortest), report.Duration(e.Longest))
+	}
+	return fmt.Sprintf("backoff: k = %d slots, drawn from %d..%d (%s)", e.Wait/slot, e.Shortest/slot, e.Longest/slot, duration.Format(e.Wait))
+}
+
+// stationLanes gives each event a span that lasts until its station's next, or until the end.
+func stationLanes(stations int, events []sim.EthernetEvent, end time.Duration) report.Lanes {
+	const backingOff, colliding, sending, deferring = 0, 1, 2, 3
+	end = max(end, events[len(events)-1].At, time.Microsecond)
+	lanes := report.Lanes{
+		Title: "Timeline", Unit: "us", End: microseconds(end),
+		Kinds: []report.SpanKind{
+			backingOff: {Name: "backoff", Glyph: '·'},
+			colliding:  {Name: "collision and jam", Glyph: 'X', OnTop: true},
+			sending:    {Name: "frame", Glyph: '█'},
+			deferring:  {Name: "waiting for the wire", Glyph: '-'},
+		},
+	}
+	for station := range stations {
+		lanes.Names = append(lanes.Names, "station "+strconv.Itoa(station+1))
+	}
+	following := make(map[int]sim.EthernetEvent)
+	for i := len(events) - 1; i >= 0; i-- {
+		e := events[i]
+		next, ok := following[e.Station]
+		following[e.Station] = e
+		span := func(kind int, from, to time.Duration) {
+			lanes.Spans = append(lanes.Spans, report.Span{Lane: e.Station - 1, Kind: kind, From: microseconds(from), To: microseconds(to)})
+		}
+		if !ok {
+			next.At = end
+		}
+		switch {
+		case e.Action == sim.Send && next.Action != sim.Collision:
+			span(sending, e.At, next.At)
+		case e.Action == sim.Send, e.Action == sim.Collision, e.Action == sim.Jam:
+			span(colliding, e.At, next.At)
+		case e.Action == sim.BackOff:
+			ready := e.At + min(e.Wait, next.At-e.At)
+			span(backingOff, e.At, ready)
+			span(deferring, ready, next.At)
+		case ok, e.Action == sim.Defer:
+			span(deferring, e.At, next.At)
+		}
+	}
+	return lanes
+}
