@@ -15,7 +15,7 @@ import (
 )
 
 // patience only turns a hang into a failure that says what was awaited.
-const patience = 2 * time.Minute
+const patience = 90 * time.Second
 
 // A process is a program under test, in a directory and a session of its own.
 type process struct {

@@ -21,9 +21,7 @@ func (r *Runner) Attempt(env ...string) Result {
 	}
 
 	r.disarm()
-	r.signals.sendTo(r.process)
 	result, survivors := r.supervise()
-	r.signals.sendTo(nil)
 	r.arm()
 
 	if result.Ending != Exited {
@@ -51,14 +49,16 @@ func (r *Runner) Attempt(env ...string) Result {
 func (r *Runner) start(env []string) (stopFeeding func(), err error) {
 	feed, err := r.input.connect()
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("cannot give the command its input: %w", err)
 	}
 	out, err := connectOutput(r.route, r.cfg)
 	if err != nil {
 		feed.close()
-		return nil, err
+		return nil, fmt.Errorf("cannot take the command's output: %w", err)
 	}
-	p, err := r.family.start(r.cfg.Argv, environ(env), [3]*os.File{feed.childEnd, out.stdout, out.stderr})
+	p, err := r.signals.launch(func() (*process, error) {
+		return r.family.start(r.cfg.Argv, environ(env), [3]*os.File{feed.childEnd, out.stdout, out.stderr})
+	})
 	if err != nil {
 		feed.close()
 		out.close()

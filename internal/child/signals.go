@@ -17,7 +17,7 @@ type forwarder struct {
 	stopped  chan struct{} // closed once first is set
 
 	mu     sync.Mutex
-	target *process
+	target *process // the latest attempt's; signalling one that has exited does nothing
 	first  syscall.Signal
 }
 
@@ -53,14 +53,17 @@ func (f *forwarder) handle(sig syscall.Signal) {
 	}
 }
 
-// sendTo directs signals to p, or nowhere if p is nil.
-func (f *forwarder) sendTo(p *process) {
+// launch calls start, and directs signals to the process that it returns.
+// Signals wait meanwhile: the command may be running before start returns.
+func (f *forwarder) launch(start func() (*process, error)) (*process, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	p, err := start()
 	f.target = p
-	if p != nil && f.first != 0 {
-		p.signal(f.first) // It arrived while p was starting.
+	if err == nil && f.first != 0 {
+		p.signal(f.first) // It came just too late to prevent the attempt.
 	}
+	return p, err
 }
 
 func (f *forwarder) interrupt() syscall.Signal {
