@@ -86,23 +86,23 @@ type rig struct {
 func onLoopback(t *testing.T, policy backoff.Policy, script []step, opts ...grpc.DialOption) *rig {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	must(t, err)
-	return start(t, listener, policy, script, opts)
+	return start(t, listener, policy, script, opts...)
 }
 
 // inMemory starts a rig that can run in a synctest bubble, for tests of time.
-func inMemory(t *testing.T, policy backoff.Policy, script []step, opts ...grpc.DialOption) *rig {
+func inMemory(t *testing.T, policy backoff.Policy, script []step) *rig {
 	listener := bufconn.Listen(1 << 16)
 	var r *rig
-	r = start(t, listener, policy, script, append(opts, grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) {
+	r = start(t, listener, policy, script, grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) {
 		if time.Now().Before(r.upAt) {
 			return nil, errors.New("connection refused")
 		}
 		return listener.DialContext(ctx)
-	})))
+	}))
 	return r
 }
 
-func start(t *testing.T, listener net.Listener, policy backoff.Policy, script []step, opts []grpc.DialOption) *rig {
+func start(t *testing.T, listener net.Listener, policy backoff.Policy, script []step, opts ...grpc.DialOption) *rig {
 	r := &rig{t: t, script: script}
 	server := grpc.NewServer(grpc.WaitForHandlers(true))
 	pb.RegisterTestServiceServer(server, r)
