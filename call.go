@@ -14,15 +14,17 @@ import (
 //	}
 //	return call.Err()
 //
-// Let the loop run until Wait reports false, since that is when the gate and the observer learn the
-// last outcome. The loop makes the attempts, so applying [Policy.AttemptTimeout] is up to it.
+// Let the loop run until Wait reports false, and record a [Permanent] error to end it early: a loop
+// that just leaves tells the observer nothing, and the gate only of a success. The loop makes the
+// attempts, so applying [Policy.AttemptTimeout] is up to it.
 //
 // A Call comes from [Policy.Start], and is not safe for concurrent use.
 type Call struct {
 	policy   Policy
 	schedule schedule
-	grants   Outcome // what the gate has granted and is yet to hear about
-	err      error   // the last attempt's error, and at the end the call's
+	grants   Outcome       // what the gate has granted and is yet to hear about
+	held     time.Duration // the sum of the gate's delays since the last attempt
+	err      error         // the last attempt's error, and at the end the call's
 
 	attempts  int  // in all
 	spent     int  // since the limits last started
@@ -33,7 +35,8 @@ type Call struct {
 	// A time is set only if the policy has a use for it, which saves reading the clock.
 	began, limitsBegan, attemptBegan, due time.Time
 
-	timer *time.Timer
+	timer   *time.Timer
+	waitCtx context.Context // that of the Wait which began this attempt, for Record
 }
 
 type phase uint8
@@ -62,6 +65,7 @@ func (c *Call) Wait(ctx context.Context) bool {
 	for {
 		wait := c.advance(ctx, time.Now)
 		if wait == 0 {
+			c.waitCtx = ctx
 			return c.phase != over
 		}
 		c.sleep(ctx, wait)
@@ -75,6 +79,7 @@ func (c *Call) Next(ctx context.Context, now time.Time) (wait time.Duration, ok 
 	if c.pending && now.Before(c.due) && ctx.Err() == nil {
 		return c.due.Sub(now), true
 	}
+	c.waitCtx = nil
 	wait = c.advance(ctx, func() time.Time { return now })
 	if c.pending = wait > 0; c.pending {
 		c.due = now.Add(wait)
@@ -85,8 +90,13 @@ func (c *Call) Next(ctx context.Context, now time.Time) (wait time.Duration, ok 
 // Record notes the outcome of the current attempt: nil for success. An attempt with no Record counts
 // as a failure, and of several the last counts. Outside an attempt it does nothing.
 func (c *Call) Record(err error) {
-	if c.phase == attempting {
-		c.err = err
+	if c.phase != attempting {
+		return
+	}
+	c.err = err
+	// Loops often return straight after a success. A gate that heard only of failures would shut them out.
+	if err == nil && c.waitCtx != nil {
+		c.settle(c.waitCtx, time.Now, Healthy)
 	}
 }
 
@@ -141,7 +151,7 @@ func (c *Call) beginAttempt(ctx context.Context, now clock) (wait time.Duration)
 			return wait
 		}
 	}
-	if c.policy.ResetAfter > 0 {
+	if c.policy.ResetAfter > 0 || c.policy.AttemptTimeout > 0 && c.policy.Gate != nil {
 		c.attemptBegan = now()
 	}
 	c.countAttempt()

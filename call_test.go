@@ -61,7 +61,9 @@ func TestWaitFinishesAWaitThatNextBegan(t *testing.T) {
 }
 
 func TestMissingRecordIsAFailure(t *testing.T) {
-	call := every(0, 3).Start()
+	policy := every(0, 3)
+	policy.RetryIf = func(err error) bool { return same(err, errDown) }
+	call := policy.Start()
 	call.Record(nil)
 	for call.Wait(t.Context()) {
 		if call.Attempts() == 1 {

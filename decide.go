@@ -8,33 +8,27 @@ import (
 
 // conclude judges the attempt that has just ended. It ends the call, or returns the wait before the next.
 func (c *Call) conclude(ctx context.Context, now clock) time.Duration {
-	notDone := c.err == ErrNotDone //nolint:errorlint // an inner loop that gave up on ErrNotDone has failed like any other
-	switch {
-	case c.err == nil, IsPermanent(c.err):
-		c.accept(ctx, now)
+	polling := isNotDone(c.err)
+	final := c.err == nil || IsPermanent(c.err) || !polling && c.rejectedByRetryIf(ctx)
+	stable := !final && c.policy.ResetAfter > 0 && c.ranLongEnoughToReset(now)
+	if c.policy.Gate != nil {
+		c.settle(ctx, now, c.verdict(ctx, now, final, polling || stable))
+	}
+	if final {
+		c.finish(ctx, now, nil)
 		return 0
-	case notDone:
-		c.settle(ctx, now, Healthy)
-	case errors.Is(ctx.Err(), context.Canceled):
-		c.settle(ctx, now, Abandoned)
-	case c.policy.RetryIf != nil && ctx.Err() == nil && !c.policy.RetryIf(c.err):
-		c.accept(ctx, now)
-		return 0
-	default:
-		c.settle(ctx, now, Failed)
 	}
 	c.phase = admitting
 	if c.giveUpIfEnded(ctx, now) {
 		return 0
 	}
-
-	wait, reason := c.plan(ctx, now)
-	if reason != nil {
-		c.giveUp(ctx, now, reason, nil)
-		return 0
+	if stable {
+		c.schedule, c.spent, c.shortened, c.limitsBegan = schedule{}, 1, false, now()
 	}
+
+	wait := c.plan(ctx, now)
 	// The gate comes last, so that a call which must stop anyway takes nothing from it.
-	if c.policy.Gate != nil && !notDone {
+	if c.phase != over && c.policy.Gate != nil && !polling && !stable {
 		wait = c.reserve(ctx, now, wait)
 	}
 	if c.phase != over && c.policy.Observe != nil {
@@ -43,31 +37,33 @@ func (c *Call) conclude(ctx context.Context, now clock) time.Duration {
 	return wait
 }
 
-// plan returns the wait after a failure that is worth a retry, or the limit that forbids one.
-func (c *Call) plan(ctx context.Context, now clock) (wait time.Duration, reason error) {
-	if c.policy.ResetAfter > 0 {
-		c.resetIfStable(now())
-	}
+func (c *Call) rejectedByRetryIf(ctx context.Context) bool {
+	return c.policy.RetryIf != nil && ctx.Err() == nil && !errors.Is(c.err, errNotRecorded) && !c.policy.RetryIf(c.err)
+}
+
+func (c *Call) ranLongEnoughToReset(now clock) bool {
+	return now().Sub(c.attemptBegan) >= c.policy.ResetAfter && !c.reachedTimeout(now) && !errors.Is(c.err, context.DeadlineExceeded)
+}
+
+func (c *Call) reachedTimeout(now clock) bool {
+	return c.policy.AttemptTimeout > 0 && now().Sub(c.attemptBegan) >= c.policy.AttemptTimeout
+}
+
+// plan returns the wait after a failure that is worth a retry, or gives up at the limit that forbids one.
+func (c *Call) plan(ctx context.Context, now clock) time.Duration {
 	if limit := c.policy.attempts(); limit != Forever && c.spent >= limit {
-		return 0, ErrAttempts
+		c.giveUp(ctx, now, ErrAttempts, nil)
+		return 0
 	}
 	hint, _ := Hint(c.err)
-	return c.hintedWait(ctx, now, c.schedule.next(&c.policy), hint)
-}
-
-func (c *Call) resetIfStable(now time.Time) {
-	ran, timeout := now.Sub(c.attemptBegan), c.policy.AttemptTimeout
-	timedOut := timeout > 0 && ran >= timeout || errors.Is(c.err, context.DeadlineExceeded)
-	if ran >= c.policy.ResetAfter && !timedOut {
-		c.schedule, c.spent, c.shortened, c.limitsBegan = schedule{}, 1, false, now
+	wait, reason := time.Duration(0), ErrMaxHint
+	if hint == 0 || hint <= c.policy.maxHint() {
+		wait, reason = c.fit(ctx, now, c.schedule.next(&c.policy), hint)
 	}
-}
-
-func (c *Call) hintedWait(ctx context.Context, now clock, own, hint time.Duration) (wait time.Duration, reason error) {
-	if hint > c.policy.maxHint() {
-		return 0, ErrMaxHint
+	if reason != nil {
+		c.giveUp(ctx, now, reason, askedToWait("the hint is", hint))
 	}
-	return c.fit(ctx, now, own, hint)
+	return wait
 }
 
 // fit combines the schedule's own wait with a hint, within the time that is left.
@@ -94,12 +90,6 @@ func (c *Call) fit(ctx context.Context, now clock, own, hint time.Duration) (wai
 	}
 	// The jitter takes at most half of the time to spare, which leaves the attempt the other half.
 	return max(own, c.policy.uniform(hint, hint+min(hint/10, (left-hint)/2))), nil
-}
-
-// accept ends the call with the last attempt's own answer: a success, or an error that is not retried.
-func (c *Call) accept(ctx context.Context, now clock) {
-	c.settle(ctx, now, Healthy)
-	c.finish(ctx, now, nil)
 }
 
 // giveUpIfEnded gives up if the context has ended, and reports whether it has.

@@ -6,6 +6,9 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
+
+	"github.com/backoff/backoff/internal/duration"
 )
 
 // The limits that make a call give up. Match them with [errors.Is].
@@ -25,11 +28,33 @@ var (
 )
 
 // ErrNotDone stands for a result that was not accepted: it is [Error.Err] when [Until] gives up on one.
-// Passed as it is to [Call.Record], or returned by an attempt, it asks for another attempt without
+// Returned by an attempt, perhaps wrapped or with a hint, it asks for another attempt without
 // counting as a fault: [Policy.RetryIf] is skipped, and a [Gate] sees a healthy answer.
 var ErrNotDone = errors.New("not done yet")
 
 var errNotRecorded = errors.New("the attempt's outcome was not recorded")
+
+// isNotDone looks through plain wrappers only. An *Error is not one: an inner loop that gave up on
+// ErrNotDone has failed like any other.
+func isNotDone(err error) bool {
+	for ; err != nil; err = errors.Unwrap(err) {
+		if err == ErrNotDone { //nolint:errorlint // errors.Is would look inside an *Error
+			return true
+		}
+	}
+	return false
+}
+
+// askedToWait describes the wait that did not fit within a limit, if there was one.
+func askedToWait(what string, d time.Duration) error {
+	if d <= 0 {
+		return nil
+	}
+	if d > time.Second {
+		d = d.Round(time.Millisecond)
+	}
+	return fmt.Errorf("%s %s", what, duration.Format(d))
+}
 
 type deadlineError struct{}
 
@@ -49,7 +74,7 @@ type Error struct {
 	// Err is the last attempt's error, or nil if there was no attempt.
 	Err error
 
-	// cause is what lies behind Reason: the context's cause, or the refusal that outlasted a limit.
+	// cause is what lies behind Reason: the context's cause, or the hint or gate that outlasted a limit.
 	cause error
 }
 

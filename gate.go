@@ -11,7 +11,8 @@ import (
 // Reserve and Admit answer in one of three ways:
 //
 //   - (0, nil) grants.
-//   - (d, nil) delays, and the call treats d as a hint (see [RetryAfter]).
+//   - (d, nil) delays, and the call treats d as a hint (see [RetryAfter]). [Policy.MaxHint] bounds
+//     the sum of the delays before one attempt.
 //   - (d, err) refuses, and d says when to ask again. The call gives up at once with err as its
 //     reason, unless Attempts is [Forever]: then it waits at least d and asks again.
 //
@@ -39,7 +40,8 @@ type Outcome struct {
 	Admitted bool
 	Start    time.Time
 
-	// Hint is the hint that the attempt's error carried, or zero.
+	// Err is the attempt's error, if there was one, and Hint the hint that it carried, or zero.
+	Err  error
 	Hint time.Duration
 }
 
@@ -50,69 +52,10 @@ const (
 	// Abandoned says nothing: the attempt was never made, its caller cancelled it, or it panicked.
 	Abandoned Verdict = iota
 
-	// Healthy is an answer: a success, a result that was not accepted, or an error that is not retried.
+	// Healthy is an answer: a success, a result that was not accepted, an error that is not retried,
+	// or the end of an attempt that lasted [Policy.ResetAfter].
 	Healthy
 
-	// Failed is an error worth a retry, or no answer by the caller's deadline.
+	// Failed is an error worth a retry, or no answer by [Policy.AttemptTimeout] or the caller's deadline.
 	Failed
 )
-
-// reserve asks the gate for a retry that is planned to follow wait, and returns the wait in force.
-func (c *Call) reserve(ctx context.Context, now clock, wait time.Duration) time.Duration {
-	c.phase = reserving
-	delay, refusal := c.policy.Gate.Reserve(ctx, now())
-	if refusal == nil {
-		c.phase, c.grants.Reserved = admitting, true
-	}
-	return max(wait, c.obey(ctx, now, delay, refusal, wait))
-}
-
-// admit asks the gate for an attempt now, and returns zero or how long to hold it back.
-func (c *Call) admit(ctx context.Context, now clock) time.Duration {
-	at := now()
-	delay, refusal := c.policy.Gate.Admit(ctx, at)
-	if delay <= 0 && refusal == nil {
-		c.grants.Admitted, c.grants.Start = true, at
-	}
-	return c.obey(ctx, now, delay, refusal, 0)
-}
-
-// obey turns a gate's answer into a wait, or ends the call. Planned is the wait that follows anyway.
-func (c *Call) obey(ctx context.Context, now clock, delay time.Duration, refusal error, planned time.Duration) time.Duration {
-	var wait time.Duration
-	var reason error
-	switch {
-	case refusal == nil && delay <= 0:
-		return 0
-	case c.giveUpIfEnded(ctx, now): // a gate that blocks may refuse only because the context ended
-		return 0
-	case refusal == nil:
-		wait, reason = c.hintedWait(ctx, now, 0, delay)
-	case c.policy.Attempts != Forever:
-		reason, refusal = refusal, nil
-	default:
-		// A refused worker also backs off by its schedule, so that no gate can make it spin.
-		if planned == 0 {
-			wait = c.schedule.next(&c.policy)
-		}
-		wait, reason = c.fit(ctx, now, wait, max(delay, spinFloor))
-	}
-	if reason != nil {
-		c.giveUp(ctx, now, reason, refusal)
-	}
-	return wait
-}
-
-// settle tells the gate what became of the grants that the call holds, if it holds any.
-func (c *Call) settle(ctx context.Context, now clock, verdict Verdict) {
-	if !c.grants.Reserved && !c.grants.Admitted {
-		return
-	}
-	outcome := c.grants
-	c.grants = Outcome{}
-	outcome.Verdict = verdict
-	if c.phase == attempting {
-		outcome.Hint, _ = Hint(c.err)
-	}
-	c.policy.Gate.Record(ctx, now(), outcome)
-}

@@ -81,7 +81,7 @@ func TestGateVerdicts(t *testing.T) {
 		"admit healthy":                      {nil},
 		"admit failed reserve admit healthy": {errDown, errNotFound},
 		"admit failed reserve admit failed":  {errDown},
-		"admit healthy admit healthy":        {backoff.ErrNotDone, backoff.Permanent(errDown)},
+		"admit healthy admit healthy":        {backoff.RetryAfter(sec, backoff.ErrNotDone), backoff.Permanent(errDown)},
 	}
 	synctest.Test(t, func(t *testing.T) {
 		for want, errs := range tests {
@@ -97,10 +97,11 @@ func TestGateVerdicts(t *testing.T) {
 func TestGateOutcomes(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g, began := &scriptedGate{}, time.Now()
-		do(t.Context(), gated(g, 3), script(backoff.RetryAfter(5*sec, errDown), backoff.Permanent(backoff.RetryAfter(time.Hour, errDown))))
+		first, second := backoff.RetryAfter(5*sec, errDown), backoff.Permanent(backoff.RetryAfter(time.Hour, errDown))
+		do(t.Context(), gated(g, 3), script(first, second))
 		want := []backoff.Outcome{
-			{Verdict: backoff.Failed, Admitted: true, Start: began, Hint: 5 * sec},
-			{Verdict: backoff.Healthy, Reserved: true, Admitted: true, Start: began.Add(5 * sec), Hint: time.Hour},
+			{Verdict: backoff.Failed, Admitted: true, Start: began, Err: first, Hint: 5 * sec},
+			{Verdict: backoff.Healthy, Reserved: true, Admitted: true, Start: began.Add(5 * sec), Err: second, Hint: time.Hour},
 		}
 		if !slices.Equal(g.outcomes, want) {
 			t.Errorf("got  %v\nwant %v", g.outcomes, want)
@@ -129,6 +130,30 @@ func TestGateHearsOfInterruptions(t *testing.T) {
 		g := &scriptedGate{}
 		do(withTimeout(t, sec), gated(g, 3), hang)
 		g.want(t, "admit failed")
+	})
+	bubble(t, "not retried, but no answer either", func(t *testing.T) {
+		g := &scriptedGate{}
+		permanent := func(ctx context.Context) error { return backoff.Permanent(hang(ctx)) }
+		p := gated(g, 3)
+		p.AttemptTimeout, p.RetryIf = time.Minute, func(error) bool { return false }
+		do(t.Context(), p, hang)
+		do(withTimeout(t, sec), p, permanent)
+		do(cancelledSoon(t), p, permanent)
+		g.want(t, "admit failed admit failed admit abandoned")
+	})
+	bubble(t, "a connection that lasted", func(t *testing.T) {
+		g, next := &scriptedGate{}, script(errDown, nil)
+		p := gated(g, 3)
+		p.ResetAfter = time.Minute
+		do(t.Context(), p, func(ctx context.Context) error { time.Sleep(time.Hour); return next(ctx) })
+		g.want(t, "admit healthy admit healthy")
+	})
+	bubble(t, "a loop that leaves on success", func(t *testing.T) {
+		g := &scriptedGate{}
+		call := gated(g, 3).Start()
+		call.Wait(t.Context())
+		call.Record(nil)
+		g.want(t, "admit healthy")
 	})
 	bubble(t, "panic", func(t *testing.T) {
 		g := &scriptedGate{}
@@ -159,6 +184,13 @@ func TestGateDelays(t *testing.T) {
 		g := &scriptedGate{reserves: []answer{{delay: time.Hour}}}
 		do(t.Context(), gated(g, 3), fail).wantGaveUp(t, backoff.ErrMaxHint, 0)
 		g.want(t, "admit failed reserve abandoned")
+
+		g = &scriptedGate{admits: slices.Repeat([]answer{{delay: 50 * sec}}, 100)}
+		r := do(t.Context(), gated(g, 3), fail)
+		r.wantGaveUp(t, backoff.ErrMaxHint, 100*sec)
+		if want := "(told to wait too long: the gate's hold is 2m30s)"; !strings.HasSuffix(r.err.Error(), want) {
+			t.Errorf("got %q, want it to end in %q", r.err, want)
+		}
 
 		g = &scriptedGate{admits: []answer{{delay: 10 * sec}}}
 		do(withTimeout(t, 5*sec), gated(g, 3), fail).wantGaveUp(t, backoff.ErrDeadline, 0)

@@ -61,6 +61,12 @@ func (r durationRules) parse(value string) (time.Duration, error) {
 	if value == "none" && (r.optional || r.none != 0) {
 		return r.none, nil
 	}
+	if isForever(value) && r.none != 0 {
+		return r.none, nil
+	}
+	if isForever(value) {
+		return 0, errors.New("write a duration such as 30s, or attempts=forever to keep trying")
+	}
 	d, err := duration.Parse(value)
 	if err == nil && d == 0 && r.ifZero != "" {
 		return 0, errors.New("zero would mean the default; " + r.ifZero)
@@ -128,6 +134,9 @@ func adviceForUnknown(name, value string) string {
 		return "write max-elapsed"
 	case "timeout", "deadline":
 		return "write attempt-timeout to end each attempt, or max-elapsed to bound the retrying"
+	}
+	if strings.ContainsAny(name, ":=") || name != "" && isDigit(name[0]) {
+		return `in a mapping write "key: value", a list in brackets, and decimals with a point`
 	}
 	var names []string
 	for name := range Keys() {

@@ -45,9 +45,7 @@ func objectSettings(object []byte) (settings []setting, err error) {
 		if err := decoder.Decode(&value); err != nil {
 			return nil, err
 		}
-		if value != nil {
-			settings = append(settings, setting{fmt.Sprint(name), valueText(value)})
-		}
+		settings = append(settings, settingOf(fmt.Sprint(name), value))
 	}
 	return settings, nil
 }
@@ -79,10 +77,8 @@ func (p *Policy) applyDocument(document any) error {
 		var settings []setting
 		size := 0
 		for _, name := range slices.Sorted(maps.Keys(document)) {
-			if value := document[name]; value != nil {
-				s := setting{name, valueText(value)}
-				settings, size = append(settings, s), size+len(s.name)+len(s.value)
-			}
+			s := settingOf(name, document[name])
+			settings, size = append(settings, s), size+len(s.name)+len(s.value)
 		}
 		if err := checkSize(size); err != nil {
 			return err
@@ -90,6 +86,10 @@ func (p *Policy) applyDocument(document any) error {
 		return p.apply(settings)
 	}
 	return invalid(`%.40q is neither text such as "attempts=4" nor a mapping of keys`, valueText(document))
+}
+
+func settingOf(name string, value any) setting {
+	return setting{name: name, value: valueText(value), null: value == nil}
 }
 
 // valueText writes a decoded value as policy text would have it.
@@ -102,7 +102,7 @@ func valueText(value any) string {
 		for i, item := range value {
 			items[i] = valueText(item)
 		}
-		return "[" + strings.Join(items, ",") + "]"
+		return "[" + strings.Join(items, ", ") + "]"
 	}
 	return fmt.Sprint(value)
 }

@@ -38,6 +38,8 @@ func TestUnmarshalJSONRefusals(t *testing.T) {
 		`{"base": "1s cap=2s"}`:            "base=",
 		`{"base": ["1s"]}`:                 "not a duration",
 		`{"base": "1s", "base": "2s"}`:     "twice",
+		`{"retries": null}`:                "unknown key",
+		`{"steps": ["0,5s"]}`:              "0.5s",
 		`{"retries": 3}`:                   "attempts=4",
 		`{"jitter": {"lo": 0}}`:            "0.75..1",
 		`{"base": "1s", "attempts": true}`: "whole number",

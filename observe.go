@@ -3,12 +3,13 @@ package backoff
 import (
 	"cmp"
 	"context"
+	"errors"
 	"log/slog"
 	"time"
 )
 
 // An Event tells [Policy.Observe] of a retry or of the end of a call. A call that retries twice has
-// three: two retries, and one with Done set.
+// three: two retries, and one with Done set. A call that panics has no last one.
 type Event struct {
 	// Attempt is the number of the attempt that has just ended, from 1, and so also the number of the
 	// retry that follows. It is zero if the call ended before its first attempt.
@@ -36,15 +37,17 @@ func (c *Call) observe(ctx context.Context, now clock, event Event) {
 }
 
 // Log returns a [Policy.Observe] that writes to logger, or to [slog.Default] if it is nil.
-// Giving up is an error, a retry after a failure is a warning, and the rest is information.
-// A success at the first attempt is not logged.
+// Giving up is an error unless the caller cancelled, a retry after a failure is a warning, and the
+// rest is information. A success at the first attempt is not logged.
 func Log(logger *slog.Logger) func(context.Context, Event) {
 	return func(ctx context.Context, e Event) {
 		level, message := slog.LevelInfo, "succeeded after retrying"
 		switch {
-		case e.Reason != nil:
+		case errors.Is(e.Reason, context.Canceled):
+			message = "canceled"
+		case e.Reason != nil, e.Attempt == 0:
 			level, message = slog.LevelError, "gave up"
-		case !e.Done && e.Err == ErrNotDone: //nolint:errorlint // as in the loop, only the bare value means polling
+		case !e.Done && isNotDone(e.Err):
 			message = "polling again"
 		case !e.Done:
 			level, message = slog.LevelWarn, "retrying"

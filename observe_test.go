@@ -30,6 +30,18 @@ func TestEvents(t *testing.T) {
 	})
 }
 
+func TestLogLevelOfACallWithNoAttempt(t *testing.T) {
+	ended, cancel := context.WithCancel(t.Context())
+	cancel()
+	for want, attempts := range map[string]int{"level=INFO msg=canceled": 1, `level=ERROR msg="gave up"`: -1} {
+		var out strings.Builder
+		do(ended, backoff.Policy{Attempts: attempts, Observe: backoff.Log(slog.New(slog.NewTextHandler(&out, nil)))}, fail)
+		if !strings.Contains(out.String(), want) {
+			t.Errorf("got %swant %s", &out, want)
+		}
+	}
+}
+
 func TestLog(t *testing.T) {
 	const retrying = `level=WARN msg=retrying attempt=1 wait=1s error="connection refused"` + "\n"
 	tests := []struct {

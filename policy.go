@@ -63,7 +63,8 @@ type Policy struct {
 	// ResetAfter, if set, makes an attempt that ran at least this long count as the first failure of
 	// a new schedule, with Attempts and MaxElapsed starting again. It suits reconnect loops.
 	// An attempt that timed out resets nothing: one that reached AttemptTimeout, or whose error
-	// matches [context.DeadlineExceeded].
+	// matches [context.DeadlineExceeded]. A Gate hears of an attempt only when it ends, so put the
+	// gate around the connecting and not around the connection's life.
 	ResetAfter time.Duration
 
 	// MaxHint is the longest hint (see [RetryAfter]) to wait for; a longer one ends the call at once.
@@ -144,8 +145,9 @@ func (p *Policy) hasOwnGrowth() bool {
 	return true
 }
 
+// jitter is not for Decorrelated. It also gives the default for an invalid one, which only Delay meets.
 func (p *Policy) jitter() Jitter {
-	if p.Jitter != 0 {
+	if p.Jitter&ranged != 0 {
 		return p.Jitter
 	}
 	switch growth := p.Growth.(type) {

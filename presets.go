@@ -48,11 +48,11 @@ func (p *Policy) adopt(from Policy) {
 
 // setSlot changes the slot. The base and cap of a classic are counted in slots, so they follow.
 func (p *Policy) setSlot(slot time.Duration) {
-	if p.Slot > 0 && slot > 0 {
-		for _, classic := range []func(time.Duration) Policy{Ethernet, Squares} {
-			if was := classic(p.Slot); p.Base == was.Base && p.Cap == was.Cap && p.Growth == was.Growth {
-				now := classic(slot)
-				p.Base, p.Cap = now.Base, now.Cap
+	for _, classic := range []func(time.Duration) Policy{Ethernet, Squares} {
+		was, now := classic(p.Slot), classic(slot)
+		if p.Slot > 0 && slot > 0 && p.Base == was.Base && p.Growth == was.Growth {
+			if p.Base = now.Base; p.Cap == was.Cap {
+				p.Cap = now.Cap
 			}
 		}
 	}

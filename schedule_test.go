@@ -58,6 +58,7 @@ func TestJitterRanges(t *testing.T) {
 		from, to time.Duration // [from, to)
 	}{
 		{backoff.Policy{Base: sec}, 1, 0, sec},
+		{backoff.Policy{Base: sec, Jitter: backoff.Between(1.2, 0.8)}, 1, 0, sec}, // invalid, so the default
 		{backoff.Policy{Base: sec, Jitter: backoff.EqualJitter}, 2, sec, 2 * sec},
 		{backoff.Policy{Base: sec, Jitter: backoff.Between(0.75, 1)}, 1, 750 * ms, sec},
 		{backoff.Policy{Base: sec, Growth: backoff.Constant}, 9, 900 * ms, 1100 * ms},

@@ -74,7 +74,10 @@ func checkSize(bytes int) error {
 }
 
 // A setting is a key and its value, as they were written.
-type setting struct{ name, value string }
+type setting struct {
+	name, value string
+	null        bool // a mapping has the key with no value, which changes nothing
+}
 
 // splitSettings takes the word before each "=" as a key, and all up to the next key as its value.
 func splitSettings(text string) ([]setting, error) {
@@ -100,11 +103,12 @@ func splitSettings(text string) ([]setting, error) {
 
 // apply changes p only if every setting is good and the result is valid.
 func (p *Policy) apply(settings []setting) error {
-	if len(settings) == 0 {
-		return nil
-	}
+	// Null keys are checked too, because that is what YAML makes of the rest of {steps: 1s, 5s}.
 	if err := checkNames(settings); err != nil {
 		return err
+	}
+	if settings = slices.DeleteFunc(settings, func(s setting) bool { return s.null }); len(settings) == 0 {
+		return nil
 	}
 	// The preset goes first and then the slot, because both change what other keys may override.
 	rank := func(s setting) int { return slices.Index([]string{"slot", presetKey}, fold(s.name)) }
@@ -115,6 +119,10 @@ func (p *Policy) apply(settings []setting) error {
 		if err := result.set(s); err != nil {
 			return err
 		}
+	}
+	namesMaxElapsed := slices.ContainsFunc(settings, func(s setting) bool { return fold(s.name) == "maxelapsed" })
+	if namesMaxElapsed && result.MaxElapsed == 0 && result.Attempts == 0 {
+		return invalid("max-elapsed=none would leave the default of %d attempts; add attempts=forever or a number", defaultAttempts)
 	}
 	if err := result.validate(); err != nil {
 		return err
@@ -140,6 +148,9 @@ func (p *Policy) set(s setting) error {
 		if _, ok := preset(word); ok {
 			return invalid("%s=%.40q: a preset goes first, as in %q", k.name, written, word+" attempts=4")
 		}
+		if _, isKey := keyNamed(strings.TrimSuffix(word, ":")); isKey {
+			return invalid("%s=%.40q: write each setting as key=value", k.name, written)
+		}
 	}
 	if err := k.set(p, value); err != nil {
 		return invalid("%s=%.40q: %w", k.name, written, err)
@@ -154,8 +165,11 @@ func checkNames(settings []setting) error {
 		if _, known := keyNamed(s.name); !known && folded != presetKey {
 			return invalid("unknown key %.40q; %s", s.name, adviceForUnknown(s.name, tidy(s.value)))
 		}
+		if s.null {
+			continue
+		}
 		if seen[folded] {
-			return invalid("%s is given twice; write it once", s.name)
+			return invalid("%.40q is given twice; write it once", s.name)
 		}
 		seen[folded] = true
 	}

@@ -27,7 +27,7 @@ func (p *Policy) validate() error {
 		return invalid("Cap %s is below Base %s", duration.Format(p.Cap), duration.Format(p.Base))
 	}
 	if p.Slot > 0 && p.base() < p.Slot && p.steps() == nil {
-		return invalid("Base %s is below Slot %s", duration.Format(p.base()), duration.Format(p.Slot))
+		return invalid("Base %s is below Slot %s; make Base at least one slot", duration.Format(p.base()), duration.Format(p.Slot))
 	}
 	switch growth := p.Growth.(type) {
 	case Exponential:
@@ -73,6 +73,9 @@ func (p *Policy) validateSteps(steps Steps) error {
 		if step < 0 {
 			return invalid("Growth has Steps with a negative one: %s", duration.Format(step))
 		}
+		if 0 < step && step < p.Slot {
+			return invalid("one of the Steps, %s, is below Slot %s", duration.Format(step), duration.Format(p.Slot))
+		}
 		if p.Cap > 0 && p.Cap < step {
 			return invalid("Cap %s is below one of the Steps, %s", duration.Format(p.Cap), duration.Format(step))
 		}
@@ -84,24 +87,28 @@ func finiteFrom(least, x float64) bool { return least <= x && x <= math.MaxFloat
 
 // validateSteadyState refuses an unlimited policy whose waits end up too short to be waits.
 func (p *Policy) validateSteadyState() error {
+	const wouldSpin = "so with no limit on Attempts the loop would spin"
 	field, window := "Cap", p.cap()
-	if steps := p.steps(); steps != nil {
-		field, window = "the last of the Steps", steps[len(steps)-1]
-	} else if p.growth() == Constant || p.growth() == Exponential(1) {
-		field, window = "Base", p.base()
+	if !p.hasOwnGrowth() {
+		if final := p.growth().Window(p.base(), Forever); final < window {
+			field, window = "Base", final
+		}
+	}
+	if p.steps() != nil {
+		field = "the last of the Steps"
 	}
 	if window < spinFloor {
-		return invalid("%s is %s, so unlimited Attempts would spin; make it 1ms or more", field, duration.Format(window))
+		return invalid("the final window is %s, %s; raise %s or set Attempts", duration.Format(window), wouldSpin, field)
 	}
 	if p.Jitter == Decorrelated {
 		return nil
 	}
 	lo, hi := p.jitter().span(window, p.cap())
 	if hi < spinFloor/2 {
-		return invalid("Jitter %v leaves waits of at most %s, so unlimited Attempts would spin", p.Jitter, duration.Format(hi))
+		return invalid("Jitter %v leaves waits of at most %s, %s", p.Jitter, duration.Format(hi), wouldSpin)
 	}
 	if max(lo, hi-1) < p.Slot {
-		return invalid("Slot %s rounds every wait down to zero, so unlimited Attempts would spin; raise %s", duration.Format(p.Slot), field)
+		return invalid("Slot %s rounds every wait down to zero, %s; raise %s", duration.Format(p.Slot), wouldSpin, field)
 	}
 	return nil
 }

@@ -2,18 +2,14 @@ package backoff
 
 import (
 	"errors"
-	"fmt"
 	"strconv"
 	"strings"
-	"unicode"
-
-	"github.com/backoff/backoff/internal/duration"
 )
 
 // This file reads and prints the values of the keys that are more than a plain duration.
 
 func setAttempts(p *Policy, value string) error {
-	if value == "forever" || value == "unlimited" {
+	if isForever(value) {
 		p.Attempts = Forever
 		return nil
 	}
@@ -27,6 +23,8 @@ func setAttempts(p *Policy, value string) error {
 	p.Attempts = n
 	return nil
 }
+
+func isForever(value string) bool { return value == "forever" || value == "unlimited" }
 
 func getAttempts(p *Policy) string {
 	switch p.Attempts {
@@ -52,12 +50,12 @@ func setGrowth(p *Policy, value string) error {
 		p.Growth = Fibonacci
 	default:
 		power, polynomial := strings.CutPrefix(value, "n^")
-		if k, err := strconv.ParseFloat(power, 64); polynomial && err == nil && finiteFrom(0, k) {
+		if k, ok := parseDecimal(power); polynomial && ok {
 			p.Growth = Polynomial(k)
 			return nil
 		}
-		f, err := strconv.ParseFloat(strings.Trim(strings.TrimSuffix(value, "^n"), "x"), 64)
-		if err != nil || !finiteFrom(1, f) {
+		f, ok := parseDecimal(strings.TrimPrefix(strings.TrimSuffix(strings.TrimSuffix(value, "^n"), "x"), "x"))
+		if !ok || f < 1 {
 			return errors.New("write a factor of 1 or more such as 1.5, a power such as n^3, constant, linear, quadratic or fibonacci")
 		}
 		p.Growth = Exponential(f)
@@ -89,51 +87,6 @@ func getGrowth(p *Policy) string {
 
 // ownGrowth stands in for a growth that has no text form. Parse refuses it.
 const ownGrowth = "custom"
-
-func setSteps(p *Policy, value string) error {
-	var steps Steps
-	for group := range strings.FieldsFuncSeq(strings.Trim(value, "[]"), isListSeparator) {
-		words := splitDurations(group)
-		if _, err := duration.Parse(group); err == nil && len(words) > 1 {
-			return fmt.Errorf("this could be one step or several; write %.40s or %.40s", withoutSpaces(group), strings.Join(words, ","))
-		}
-		for _, word := range words {
-			step, err := duration.Parse(word)
-			if err != nil {
-				return fmt.Errorf("step %d: %w", len(steps)+1, err)
-			}
-			steps = append(steps, step)
-		}
-	}
-	if len(steps) == 0 {
-		return errors.New("write one or more durations, such as 1s,5s,30s")
-	}
-	p.Growth = steps
-	return nil
-}
-
-// splitDurations splits at spaces, except between a number and its unit.
-func splitDurations(text string) (words []string) {
-	afterNumber := false
-	for word := range strings.FieldsSeq(text) {
-		if afterNumber && strings.IndexFunc(word, unicode.IsLetter) == 0 {
-			words[len(words)-1] += word
-		} else {
-			words = append(words, word)
-		}
-		afterNumber = strings.TrimRight(word, "0123456789.") != word
-	}
-	return words
-}
-
-func getSteps(p *Policy) string {
-	steps, _ := p.Growth.(Steps)
-	texts := make([]string, len(steps))
-	for i, step := range steps {
-		texts[i] = duration.Format(step)
-	}
-	return strings.Join(texts, ",")
-}
 
 func setJitter(p *Policy, value string) error {
 	switch value = withoutSpaces(value); value {
@@ -170,12 +123,20 @@ func parseJitterRange(value string) Jitter {
 
 func parseFraction(text string) (fraction float64, ok bool) {
 	number, percent := strings.CutSuffix(text, "%")
-	fraction, err := strconv.ParseFloat(number, 64)
+	fraction, ok = parseDecimal(number)
 	if percent {
 		fraction /= 100
 	}
-	return fraction, err == nil
+	return fraction, ok
 }
+
+// parseDecimal takes digits and a point, and none of Go's other forms: 1_5 is not 15.
+func parseDecimal(text string) (float64, bool) {
+	number, err := strconv.ParseFloat(text, 64)
+	return number, err == nil && strings.Trim(text, numerals) == ""
+}
+
+const numerals = "0123456789."
 
 func getJitter(p *Policy) string {
 	if p.Jitter == 0 {

@@ -14,7 +14,7 @@ func All(gates ...backoff.Gate) backoff.Gate {
 	return &all{slices.DeleteFunc(slices.Clone(gates), func(g backoff.Gate) bool { return g == nil })}
 }
 
-// all is used by pointer, so that policies which hold one stay comparable.
+// all is used by pointer, so that comparing gates cannot panic.
 type all struct{ gates []backoff.Gate }
 
 func (a *all) Reserve(ctx context.Context, now time.Time) (time.Duration, error) {

@@ -99,7 +99,8 @@ func (b *Breaker) Admit(_ context.Context, now time.Time) (time.Duration, error)
 }
 
 // Record counts an attempt's verdict. An attempt that began before the latest period ended is old
-// news, and an abandoned probe makes way for another.
+// news, and an abandoned probe makes way for another. A probe that fails with [ErrBreakerOpen] closes
+// the breaker: where nested loops share one, the probe locks itself out and nothing else would.
 func (b *Breaker) Record(_ context.Context, now time.Time, o backoff.Outcome) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -112,7 +113,7 @@ func (b *Breaker) Record(_ context.Context, now time.Time, o backoff.Outcome) {
 		if b.history.add(o.Verdict == backoff.Failed, recent) >= min(orDefault(b.Failures, recent/2+1), recent) {
 			b.open(now)
 		}
-	case o.Verdict == backoff.Failed:
+	case o.Verdict == backoff.Failed && !errors.Is(o.Err, ErrBreakerOpen):
 		b.open(now)
 	default:
 		b.openings, b.probing = 0, false

@@ -135,6 +135,13 @@ func TestBreakerIgnoresAttemptsFromBeforeItOpened(t *testing.T) {
 	})
 }
 
+func TestNestedLoopsCannotLockABreaker(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		policy := backoff.Policy{Attempts: 3, Gate: halfOpen(t)}
+		wantErr(t, policy.Do(t.Context(), func(ctx context.Context) error { return policy.Do(ctx, succeed) }), nil)
+	})
+}
+
 func TestWorkersRideOutAnOpenBreaker(t *testing.T) {
 	// All start before it opens, and up to ten retry. After that there are 4 short periods, and then at least 16 s for each probe.
 	wantWorkersRideOutAnOutage(t, &gate.Breaker{}, 256+10+4+600/16)

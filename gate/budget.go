@@ -43,6 +43,9 @@ var _ backoff.Gate = (*Budget)(nil)
 // rounding keeps ten deposits of 0.1 from falling short of a token.
 const rounding = 1e-9
 
+// budgetPoll is the longest that a refused caller stays away, since successes may refill the budget sooner than time.
+const budgetPoll = 10 * time.Second
+
 // Tokens returns the number of tokens that the budget holds at now.
 func (b *Budget) Tokens(now time.Time) float64 {
 	b.mu.Lock()
@@ -51,13 +54,14 @@ func (b *Budget) Tokens(now time.Time) float64 {
 	return tokens
 }
 
-// Reserve takes a token, or refuses with [ErrBudgetEmpty] and the time that it takes to earn one.
+// Reserve takes a token, or refuses with [ErrBudgetEmpty] and the time that it takes to earn one,
+// up to 10 s.
 func (b *Budget) Reserve(_ context.Context, now time.Time) (time.Duration, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.advance(now)
 	if missing := 1 - b.tokens; missing > rounding {
-		seconds := min(missing/b.perSecond(), backoff.NoLimit.Seconds()/2)
+		seconds := min(missing/b.perSecond(), budgetPoll.Seconds())
 		return time.Duration(math.Ceil(seconds * float64(time.Second))), ErrBudgetEmpty
 	}
 	b.tokens = max(b.tokens-1, 0)

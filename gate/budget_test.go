@@ -159,7 +159,7 @@ func TestBudgetSettings(t *testing.T) {
 
 	stingy := &gate.Budget{Burst: -1, PerSecond: math.SmallestNonzeroFloat64}
 	retries := drain(stingy, now)
-	if wait, _ := stingy.Reserve(t.Context(), now); retries != 20 || wait < 1000*time.Hour {
+	if wait, _ := stingy.Reserve(t.Context(), now); retries != 20 || wait != 10*sec {
 		t.Errorf("%d retries and then a wait of %v", retries, wait)
 	}
 }

@@ -39,7 +39,7 @@ func ExampleJam() {
 	fmt.Println(err)
 	fmt.Println("others hold for", jam.Remaining(time.Now()).Round(time.Minute))
 	// Output:
-	// gave up after 1 attempt (told to wait too long): rate limited
+	// gave up after 1 attempt (told to wait too long: the hint is 1h): rate limited
 	// others hold for 1m0s
 }
 

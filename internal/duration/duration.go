@@ -40,6 +40,9 @@ func Parse(text string) (time.Duration, error) {
 			if first && strings.Trim(number, "0.") == "" {
 				return 0, nil
 			}
+			if !first {
+				return 0, fmt.Errorf("%.20s needs a unit, as in 1h30m or 1m30s", number)
+			}
 			return 0, fmt.Errorf("%.20s needs a unit; write %.20[1]ss or %.20[1]sms", number)
 		}
 		unit := unitNamed(name)
