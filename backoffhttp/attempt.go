@@ -52,11 +52,11 @@ func (x *exchange) send(ctx context.Context, req *http.Request) (resp *http.Resp
 	x.upload.interruptOn(ctx)
 	a.req = *req.WithContext(httptrace.WithClientTrace(ctx, &a.trace))
 
-	if resp, err = a.roundTrip(base, timeout); err != nil {
-		if a.fuse.blown.Load() {
-			err = errResends
-			x.transport.fuseBlew.Store(true)
-		}
+	resp, err = a.roundTrip(base, timeout)
+	if a.fuse.blown.Load() {
+		x.transport.fuseBlew.Store(true)
+	}
+	if err != nil {
 		a.release()
 		return nil, a.unprocessed(err), redact(err, req.URL)
 	}
@@ -76,13 +76,20 @@ func (a *attempt) roundTrip(base http.RoundTripper, timeout time.Duration) (*htt
 	if err == nil && resp.Body == nil { // as http.Client allows of a test double
 		resp.Body = http.NoBody
 	}
-	if timer != nil && !timer.Stop() {
-		if err == nil {
-			resp.Body.Close() // it came too late, and its context is ending
-		}
-		return nil, headerTimeoutError(timeout)
+
+	var cutOff error
+	switch {
+	case timer != nil && !timer.Stop():
+		cutOff = headerTimeoutError(timeout)
+	case a.fuse.blown.Load():
+		cutOff = errResends
+	default:
+		return resp, err
 	}
-	return resp, err
+	if err == nil {
+		resp.Body.Close() // it came too late, and its context is ending
+	}
+	return nil, cutOff
 }
 
 func (a *attempt) getConn(string) {

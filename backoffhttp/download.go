@@ -62,7 +62,7 @@ func (d *download) readPart(p []byte) int {
 		n, err = int(d.partEnd-d.rest.next), io.EOF
 	}
 	d.rest.next += int64(n)
-	switch ended := err == io.EOF; { //nolint:errorlint // a Reader's EOF is never wrapped
+	switch ended := err == io.EOF; {
 	case err == nil:
 	case d.rest.next == d.rest.end, ended && d.rest.end == unknown:
 		d.conclude(nil, io.EOF)
@@ -137,7 +137,7 @@ func (d *download) fetchRest() (failure, refusal error) {
 	if err != nil {
 		return err, nil
 	}
-	if verdict, _ := statusVerdict(req, resp, true); verdict != nil && !backoff.IsPermanent(verdict) {
+	if _, verdict := statusVerdict(req, resp, true); verdict != nil && !backoff.IsPermanent(verdict) {
 		held := hold(resp)
 		defer held.Close()
 		held.startDrain()

@@ -200,6 +200,34 @@ func TestResumeFollowsThePolicy(t *testing.T) {
 	})
 }
 
+func TestResetAfterOutlastsLosses(t *testing.T) {
+	overPipes(t, func(t *testing.T, start starter) {
+		s := start(cutting(9, serve(file, `"v1"`)))
+		s.transport.Policy = backoff.Policy{Attempts: 2, ResetAfter: time.Minute}
+		body := s.stream(t)
+		for at := 0; at < fileSize; at += 10_000 {
+			wantNext(t, body, file[at:at+10_000])
+			time.Sleep(time.Minute)
+		}
+		s.wantRequests(t, 4)
+	})
+}
+
+func TestResumeIsPrevented(t *testing.T) {
+	for name, prevent := range map[string]func(*site){
+		"by a gate":  func(s *site) { s.transport.Policy.Gate = &stubGate{admissions: 1} },
+		"by RetryIf": func(s *site) { s.transport.Policy.RetryIf = func(error) bool { return false } },
+		"by Prepare": func(s *site) {
+			s.transport.Prepare = func(_ *http.Request, attempt int) error { return map[int]error{2: errStub}[attempt] }
+		},
+	} {
+		s := onLoopback(t, false, cutting(1, serve(file, `"v1"`)))
+		prevent(s)
+		equal(t, name, errors.Is(s.get(t.Context()).err, io.ErrUnexpectedEOF), true)
+		s.wantRequests(t, 1)
+	}
+}
+
 func TestResumedBodyIsAGoodReader(t *testing.T) {
 	overPipes(t, func(t *testing.T, start starter) {
 		s := start(cutting(2, serve(file, `"v1"`)))
@@ -226,7 +254,7 @@ func TestDownloadIsInterrupted(t *testing.T) {
 				s.transport.Policy = backoff.Policy{Base: time.Minute, Jitter: backoff.NoJitter}
 				events := s.observe()
 				ctx, cancel := context.WithCancel(t.Context())
-				resp, err := s.client.Do(newRequest(ctx, "GET", s.url, nil))
+				resp, err := s.client.Do(newRequest(ctx, "GET", s.url, nil)) //nolint:bodyclose // closed below
 				must(t, err)
 				began, interrupt := time.Now(), cancel
 				if byClosing {
@@ -239,6 +267,7 @@ func TestDownloadIsInterrupted(t *testing.T) {
 				synctest.Wait()
 				equal(t, "time taken", time.Since(began), after)
 				equal(t, "the call is over", events.last().Done, true)
+				resp.Body.Close()
 				cancel()
 			}
 		}

@@ -29,6 +29,15 @@ func flakyServer(status int, body string) *httptest.Server {
 	}))
 }
 
+func printStatus(client *http.Client, url string) {
+	if resp, err := client.Get(url); err != nil {
+		fmt.Println(err)
+	} else {
+		fmt.Println(resp.Status)
+		resp.Body.Close()
+	}
+}
+
 func Example() {
 	server := flakyServer(http.StatusServiceUnavailable, "starting up")
 	defer server.Close()
@@ -56,13 +65,7 @@ func ExampleTransport() {
 		},
 	}
 
-	resp, err := (&http.Client{Transport: transport}).Post(server.URL, "text/plain", strings.NewReader("hello"))
-	if err != nil {
-		log.Print(err)
-		return
-	}
-	defer resp.Body.Close()
-	fmt.Println(resp.Status)
+	printStatus(&http.Client{Transport: transport}, server.URL)
 	// Output: 200 OK
 }
 
@@ -82,13 +85,7 @@ func ExampleTransport_classify() {
 		},
 	}
 
-	resp, err := (&http.Client{Transport: transport}).Get(server.URL)
-	if err != nil {
-		log.Print(err)
-		return
-	}
-	defer resp.Body.Close()
-	fmt.Println(resp.Status)
+	printStatus(&http.Client{Transport: transport}, server.URL)
 	// Output: 200 OK
 }
 
@@ -107,13 +104,7 @@ func ExampleTransport_prepare() {
 	}
 	transport.Policy.Attempts = 2
 
-	resp, err := (&http.Client{Transport: transport}).Get(server.URL)
-	if err != nil {
-		log.Print(err)
-		return
-	}
-	defer resp.Body.Close()
-	fmt.Println(resp.Status)
+	printStatus(&http.Client{Transport: transport}, server.URL)
 	// Output:
 	// attempt 1
 	// attempt 2
@@ -163,12 +154,6 @@ func ExampleRetryable() {
 
 	server := flakyServer(http.StatusInternalServerError, "a bug")
 	defer server.Close()
-	resp, err := (&http.Client{Transport: &backoffhttp.Transport{Policy: policy}}).Get(server.URL)
-	if err != nil {
-		log.Print(err)
-		return
-	}
-	defer resp.Body.Close()
-	fmt.Println(resp.Status)
+	printStatus(&http.Client{Transport: &backoffhttp.Transport{Policy: policy}}, server.URL)
 	// Output: 500 Internal Server Error
 }

@@ -71,7 +71,7 @@ func (x *exchange) try(ctx context.Context) error {
 	if err != nil {
 		return x.final(err, backoff.Abandoned)
 	}
-	resp, unprocessed, err := x.send(ctx, req)
+	resp, unprocessed, err := x.send(ctx, req) //nolint:bodyclose // by discard, or by the caller
 	if err != nil {
 		x.lastErr = err
 		return x.judgeError(ctx, err, unprocessed)
@@ -127,7 +127,7 @@ func (x *exchange) judgeResponse(ctx context.Context) error {
 	if x.resp.StatusCode == http.StatusSwitchingProtocols {
 		return nil
 	}
-	verdict, unsafe := statusVerdict(x.req, x.resp, x.idempotent)
+	unsafe, verdict := statusVerdict(x.req, x.resp, x.idempotent)
 	if classify := x.transport.Classify; classify != nil {
 		x.hold()
 		verdict = x.held.peek(ctx, func(resp *http.Response) error { return classify(resp, verdict) })

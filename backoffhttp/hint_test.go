@@ -72,7 +72,7 @@ var hints = []struct {
 
 func TestHint(t *testing.T) {
 	for _, tt := range hints {
-		got, ok := backoffhttp.Hint(&http.Response{StatusCode: 429, Header: setHeader(http.Header{}, tt.header...)})
+		got, ok := backoffhttp.Hint(&http.Response{StatusCode: http.StatusTooManyRequests, Header: setHeader(http.Header{}, tt.header...)})
 		if got != tt.want || ok != (tt.want > 0) {
 			t.Errorf("%.60q: got %v, %v; want %v", tt.header, got, ok, tt.want)
 		}
@@ -154,7 +154,7 @@ func FuzzHint(f *testing.F) {
 	f.Fuzz(func(t *testing.T, value string) {
 		for _, name := range []string{"Retry-After", "Retry-After-Ms", "RateLimit", "X-RateLimit-Reset"} {
 			header := setHeader(http.Header{}, name, value, "X-RateLimit-Remaining", "0")
-			if wait, ok := backoffhttp.Hint(&http.Response{StatusCode: 429, Header: header}); wait < 0 || ok != (wait > 0) {
+			if wait, ok := backoffhttp.Hint(&http.Response{StatusCode: http.StatusTooManyRequests, Header: header}); wait < 0 || ok != (wait > 0) {
 				t.Errorf("%s: %q gives %v, %v", name, value, wait, ok)
 			}
 		}

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
+	"log"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -46,7 +47,7 @@ func (r reply) send(w io.Writer, stream uint32) {
 // rawHTTP2 starts a server that can do what net/http's will not.
 func rawHTTP2(t *testing.T, answer func(n int) reply) *site {
 	s, server := new(site), httptest.NewUnstartedServer(nil)
-	server.EnableHTTP2 = true
+	server.EnableHTTP2, server.Config.ErrorLog = true, log.New(io.Discard, "", 0)
 	server.Config.TLSNextProto = map[string]func(*http.Server, *tls.Conn, http.Handler){
 		"h2": func(_ *http.Server, conn *tls.Conn, _ http.Handler) {
 			reply{kind: settingsFrame}.send(conn, 0)

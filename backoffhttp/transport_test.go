@@ -79,7 +79,7 @@ func TestOneHostDoesNotHoldAnother(t *testing.T) {
 
 func TestHostGatesAreBounded(t *testing.T) {
 	s, made := new(site).connect("", nil), map[string]int{}
-	s.transport.Base = roundTripFunc(func(*http.Request) (*http.Response, error) { return &http.Response{StatusCode: 200}, nil })
+	s.transport.Base = roundTripFunc(func(*http.Request) (*http.Response, error) { return &http.Response{StatusCode: http.StatusOK}, nil })
 	s.transport.HostGate = func(host string) backoff.Gate {
 		made[host]++
 		return nil
@@ -120,6 +120,23 @@ func TestWhatGatesHear(t *testing.T) {
 	}
 }
 
+func TestCancelledPOSTSaysNothingOfTheServer(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	s, health := onLoopback(t, false, func(w http.ResponseWriter, r *http.Request, n int) {
+		cancel()
+		silent(1)(w, r, n)
+	}), &stubGate{}
+	s.transport.Policy.Gate = health
+	equal(t, "cancelled", errors.Is(s.post(ctx).err, context.Canceled), true)
+	equal(t, "verdict", health.outcomes[0].Verdict, backoff.Abandoned)
+}
+
+func TestBaseReturnsNothing(t *testing.T) {
+	s := new(site).connect("http://site.test", nil)
+	s.transport.Base = roundTripFunc(func(*http.Request) (*http.Response, error) { return nil, nil })
+	equal(t, "explained", strings.Contains(fmt.Sprint(s.get(t.Context()).err), "neither a response nor an error"), true)
+}
+
 func TestBreakerOpensOnPOSTs(t *testing.T) {
 	s := onLoopback(t, false, failing(99, 500))
 	s.transport.Policy.Gate = &gate.Breaker{Failures: 2, Cooldown: backoff.Policy{Base: time.Hour}}
@@ -148,7 +165,7 @@ func TestFirstTryAllocations(t *testing.T) {
 	// A protocol of our own keeps sockets, whose allocations vary, out of the count.
 	base := &http.Transport{}
 	base.RegisterProtocol("test", roundTripFunc(func(*http.Request) (*http.Response, error) {
-		return &http.Response{StatusCode: 200, Body: http.NoBody}, nil
+		return &http.Response{StatusCode: http.StatusOK, Body: http.NoBody}, nil
 	}))
 	req := newRequest(t.Context(), "GET", "test://site", nil)
 	allocations := func(transport http.RoundTripper) float64 {

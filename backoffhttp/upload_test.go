@@ -1,6 +1,7 @@
 package backoffhttp_test
 
 import (
+	"context"
 	"errors"
 	"io"
 	"net/http"
@@ -78,6 +79,38 @@ func TestSlowStream(t *testing.T) {
 		s.do(newRequest(t.Context(), "PUT", s.url, body)).want(t, 200, "first"+rest)
 		body.wantClosed(t)
 	})
+}
+
+func TestStreamRunsOnDuringTheWait(t *testing.T) {
+	s := new(site).connect("http://site.test", nil)
+	var sent io.ReadCloser
+	failure := noise(100_000) // too long to drain, so the attempt lives on
+	s.transport.Base = roundTripFunc(func(req *http.Request) (*http.Response, error) {
+		s.requests.Add(1)
+		sent = req.Body
+		return &http.Response{StatusCode: http.StatusServiceUnavailable, Body: io.NopCloser(strings.NewReader(failure))}, nil
+	})
+	data := noise(2 << 20)
+	s.transport.Policy.Observe = func(_ context.Context, e backoff.Event) {
+		if !e.Done {
+			got, err := io.ReadAll(sent)
+			equal(t, "the first attempt got all of it", err == nil && string(got) == data, true)
+			must(t, sent.Close())
+		}
+	}
+	body := &countedBody{Reader: strings.NewReader(data)}
+	s.do(newRequest(t.Context(), "PUT", s.url, body)).want(t, 503, failure)
+	s.wantRequests(t, 1)
+	body.wantClosed(t)
+}
+
+func TestPipeIsAStream(t *testing.T) {
+	source, sink, err := os.Pipe()
+	must(t, err)
+	_, err = sink.WriteString("payload")
+	must(t, errors.Join(err, sink.Close()))
+	s := onLoopback(t, false, echoAtLast(t, "payload", 99))
+	s.do(newRequest(t.Context(), "PUT", s.url, source)).want(t, 200, "payload")
 }
 
 func TestStalledStreamTimesOut(t *testing.T) {

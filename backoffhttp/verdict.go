@@ -30,9 +30,9 @@ func hasIdempotencyKey(req *http.Request) bool {
 
 // statusVerdict returns nil for a response that is an answer, and otherwise an error with its hint.
 // Unsafe reports that the error is permanent only because the server may have acted on the request.
-func statusVerdict(req *http.Request, resp *http.Response, idempotent bool) (verdict error, unsafe bool) { //nolint:revive,staticcheck // the error is the result
+func statusVerdict(req *http.Request, resp *http.Response, idempotent bool) (unsafe bool, verdict error) {
 	if resp.StatusCode < http.StatusBadRequest {
-		return nil, false
+		return false, nil
 	}
 	var transient, unprocessed bool
 	switch resp.StatusCode {
@@ -48,17 +48,17 @@ func statusVerdict(req *http.Request, resp *http.Response, idempotent bool) (ver
 	}
 	advice := strings.ToLower(cmp.Or(field(resp, "X-Should-Retry"), field(resp, "Stripe-Should-Retry")))
 	if !transient && !unprocessed && advice != "true" {
-		return nil, false
+		return false, nil
 	}
 
 	verdict = withHint(&StatusError{cmp.Or(req.Method, http.MethodGet), req.URL.Host, resp.StatusCode}, resp)
 	switch {
 	case advice == "false":
-		return backoff.Permanent(verdict), false
+		return false, backoff.Permanent(verdict)
 	case advice == "true", unprocessed, idempotent:
-		return verdict, false
+		return false, verdict
 	}
-	return backoff.Permanent(verdict), true
+	return true, backoff.Permanent(verdict)
 }
 
 // rateLimited tells GitHub's "slow down" from "forbidden", even when the time to wait is unusable.

@@ -184,7 +184,7 @@ func TestRetryIfSeesStatuses(t *testing.T) {
 	s.transport.Policy.RetryIf = func(err error) bool {
 		seen = append(seen, err.Error())
 		status, ok := errors.AsType[*backoffhttp.StatusError](err)
-		return ok && status.StatusCode != 500
+		return ok && status.StatusCode != http.StatusInternalServerError
 	}
 	s.get(t.Context()).want(t, 500, "")
 	want := fmt.Sprintf("GET %[1]s: 503 Service Unavailable|GET %[1]s: 500 Internal Server Error", strings.TrimPrefix(s.url, "http://"))
