@@ -77,10 +77,19 @@ func (f *feed) run() {
 	widen(os.Stdin)
 	buf := make([]byte, chunkSize)
 	for !in.ended && f.stopper.awaitInput(os.Stdin, nil) == readable {
-		if _, err := f.pipe.Write(in.take(buf)); err != nil {
+		if f.give(in.take(buf)) != nil {
 			return
 		}
 	}
+}
+
+// give passes on input that has just been taken. From the spool's file, that saves a copy.
+func (f *feed) give(taken []byte) error {
+	if spool, n := &f.input.spool, int64(len(taken)); n > 0 && n <= spool.inFile() {
+		return spool.copyLast(f.pipe, n)
+	}
+	_, err := f.pipe.Write(taken)
+	return err
 }
 
 // close releases a feed that has no goroutine.

@@ -36,21 +36,26 @@ func stopInheritance() {
 	_ = unix.CloseRange(3, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC) // Linux before 5.11 refuses.
 }
 
-// sendFile writes the first size bytes of src to dest without copying them
-// through this process, and returns how many it could. Plain writes of the
-// rest either work or find out what is wrong.
-func sendFile(dest, src *os.File, size int64) (sent int64) {
+// sendFile writes src to dest, from offset up to end, without copying it
+// through this process. It returns the offset that it reached: plain writes of
+// the rest either work or find out what is wrong.
+func sendFile(dest, src *os.File, offset, end int64) (reached int64) {
 	conn, err := dest.SyscallConn()
 	if err != nil {
-		return 0
+		return offset
 	}
 	_ = conn.Write(func(fd uintptr) (done bool) {
-		for sent < size {
-			if n, err := unix.Sendfile(int(fd), int(src.Fd()), &sent, int(size-sent)); n <= 0 && err != unix.EINTR {
+		for offset < end {
+			if n, err := unix.Sendfile(int(fd), int(src.Fd()), &offset, int(end-offset)); n <= 0 && err != unix.EINTR {
 				return err != unix.EAGAIN
 			}
 		}
 		return true
 	})
-	return sent
+	return offset
+}
+
+// reserve sets disk space aside for a part of a file.
+func reserve(file *os.File, offset, size int64) {
+	_ = unix.Fallocate(int(file.Fd()), unix.FALLOC_FL_KEEP_SIZE, offset, size) // The writes work without it.
 }

@@ -13,6 +13,8 @@ func (*feed) lend() (goOn bool) { return true }
 
 func widen(*os.File) {}
 
-func sendFile(_, _ *os.File, _ int64) (sent int64) { return 0 }
+func sendFile(_, _ *os.File, offset, _ int64) (reached int64) { return offset }
+
+func reserve(_ *os.File, _, _ int64) {}
 
 func stopInheritance() {}

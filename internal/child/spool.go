@@ -12,6 +12,9 @@ const (
 	spoolLimit = 512 << 20
 	// spoolMemory is how much of that stays in memory.
 	spoolMemory = 1 << 20
+	// spoolExtent is how much disk space is asked for at a time, which is
+	// quicker than leaving it to each write.
+	spoolExtent = 16 << 20
 	// chunkSize is the unit of copying: few system calls, yet within the CPU's cache.
 	chunkSize = 128 << 10
 )
@@ -24,6 +27,8 @@ type spool struct {
 	head []byte
 	tail *os.File
 	size int64
+
+	reserved int64 // disk space asked for
 }
 
 // Write appends p. After an error the spool holds what it held and the first n
@@ -44,7 +49,11 @@ func (s *spool) Write(p []byte) (n int, err error) {
 			return n, err
 		}
 	}
-	written, err := s.tail.WriteAt(rest, s.size-spoolMemory)
+	if s.inFile() >= s.reserved {
+		reserve(s.tail, s.reserved, spoolExtent)
+		s.reserved += spoolExtent
+	}
+	written, err := s.tail.WriteAt(rest, s.inFile())
 	s.size += int64(written)
 	return n + written, err
 }
@@ -57,9 +66,20 @@ func (s *spool) copyTo(dest *os.File) error {
 	if _, err := dest.Write(s.head); err != nil || s.tail == nil {
 		return err
 	}
-	size := s.size - spoolMemory
-	sent := sendFile(dest, s.tail, size)
-	_, err := io.CopyN(dest, io.NewSectionReader(s.tail, sent, size-sent), size-sent)
+	return s.copyLast(dest, s.inFile())
+}
+
+// inFile returns how many bytes are in the file.
+func (s *spool) inFile() int64 { return s.size - int64(len(s.head)) }
+
+// copyLast writes the last n bytes, which must be in the file, to dest.
+func (s *spool) copyLast(dest *os.File, n int64) error {
+	end := s.inFile()
+	reached := sendFile(dest, s.tail, end-n, end)
+	if reached == end {
+		return nil
+	}
+	_, err := io.CopyN(dest, io.NewSectionReader(s.tail, reached, end-reached), end-reached)
 	return err
 }
 
