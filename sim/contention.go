@@ -76,7 +76,8 @@ func (m Contention) Run(ctx context.Context, seed uint64) (ContentionResult, err
 	}
 	// The only event is a write's arrival, since nothing else that a client does affects another.
 	// The version that it read is current if no write has succeeded since its read arrived.
-	writes, readAt := make(queue, 0, m.Clients), make([]time.Duration, m.Clients)
+	var writes queue
+	readAt := make([]time.Duration, m.Clients)
 	attempt := func(client int32, now time.Duration) {
 		readAt[client] = after(now, latency())
 		writes.push(event{at: after(readAt[client], latency()+latency()), actor: client})
@@ -90,9 +91,9 @@ func (m Contention) Run(ctx context.Context, seed uint64) (ContentionResult, err
 
 	var result ContentionResult
 	var changedAt time.Duration
-	for work := (meter{ctx: ctx, progress: m.Progress}); len(writes) > 0; result.Calls++ {
+	for work := (meter{ctx: ctx, progress: m.Progress}); writes.size > 0; result.Calls++ {
 		if work.step() {
-			if err := work.check(1 - ratio(len(writes), m.Clients)); err != nil {
+			if err := work.check(1 - ratio(writes.size, m.Clients)); err != nil {
 				return ContentionResult{}, err
 			}
 		}

@@ -44,7 +44,7 @@ type Ethernet struct {
 type EthernetResult struct {
 	Delivered  int // frames
 	Dropped    int // frames
-	Unfinished int // frames of a burst that were neither delivered nor dropped
+	Unfinished int // frames that a burst has left; with no burst, one for each station if none was ever finished
 	Collisions int // attempts that collided, so two stations that collide count as two
 
 	Elapsed     time.Duration // the time that was measured
@@ -184,11 +184,14 @@ func (t *ethernetTally) result(m *Ethernet) EthernetResult {
 	for _, frames := range t.deliveredBy {
 		squares += float64(frames) * float64(frames)
 	}
-	delivered := float64(t.delivered)
+	delivered, unfinished := float64(t.delivered), max(m.Stations*m.Frames-t.delivered-t.dropped, 0)
+	if m.Frames == 0 && t.delivered+t.dropped == 0 {
+		unfinished = m.Stations
+	}
 	return EthernetResult{
 		Delivered:   t.delivered,
 		Dropped:     t.dropped,
-		Unfinished:  max(m.Stations*m.Frames-t.delivered-t.dropped, 0),
+		Unfinished:  unfinished,
 		Collisions:  t.collisions,
 		Elapsed:     t.to - t.from,
 		Utilization: ratio(t.carried, t.to-t.from),

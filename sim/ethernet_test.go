@@ -159,4 +159,8 @@ func TestStationsInLockstep(t *testing.T) {
 	if got := run(t, m, 1); got.Unfinished != 6 || got.Collisions != 2000 {
 		t.Errorf("with no limit: got %+v, want 6 frames unfinished after 2000 collisions", got)
 	}
+	m.Frames, m.Duration = 0, time.Second
+	if got := run(t, m, 1); got.Unfinished != 2 || got.Delivered+got.Dropped != 0 {
+		t.Errorf("with no burst: got %+v, want 2 frames unfinished", got)
+	}
 }

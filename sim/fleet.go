@@ -60,12 +60,9 @@ func newFleet(ctx context.Context, m *Outage, seed uint64) *fleet {
 func (f *fleet) run() error {
 	arrival := exponential(f.traffic, f.model.Rate)
 	for {
-		answer, wake := backoff.NoLimit, backoff.NoLimit
+		answer, wake := backoff.NoLimit, f.waits.nextAt()
 		if len(f.answers) > 0 {
 			answer = f.answers[0].at
-		}
-		if len(f.waits) > 0 {
-			wake = f.waits[0].at
 		}
 		if f.now = min(answer, wake, arrival); f.now >= f.model.Duration {
 			return nil

@@ -69,7 +69,7 @@ func (h *hub) run(work meter) error {
 	}
 	burst := h.model.Stations * h.model.Frames
 	// A frame that straddles the end counts for its part, so it has to be seen through.
-	for end := h.tally.to + h.frame; len(h.events) > 0 && h.events[0].at <= end; {
+	for end := h.tally.to + h.frame; h.events.nextAt() <= end; {
 		e := h.events.pop()
 		h.now = e.at
 		if (e.kind == transmissionEnds || e.kind == backoffEnds) && work.step() {

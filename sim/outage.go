@@ -97,12 +97,12 @@ func NewOutage(policy backoff.Policy) Outage {
 }
 
 // Steps returns roughly how many steps a run takes, or the error with which Run would refuse to start.
-// It counts on few retries for each call, since only the run shows whether there is a storm.
+// It counts up to 32 attempts for each call, since only the run shows whether there is a storm.
 func (m Outage) Steps() (float64, error) {
 	if err := m.validate(); err != nil {
 		return 0, err
 	}
-	const few = 4
+	const few = 32
 	typical := failingCall{policy: simulated(m.Policy, middle)}
 	attempts := typical.runUntil(m.Duration, few)
 	return affordable(m.Rate*m.Duration.Seconds()*float64(attempts), "use a lower rate or a shorter duration")

@@ -26,14 +26,15 @@ type PlanResult struct {
 	// state, up to 50, and then the last if the policy sets Attempts and no MaxElapsed.
 	Retries []Retry
 
+	// MostRetries is the most that a call makes: [backoff.Forever] if it never gives up, and under
+	// MaxElapsed the most that a sampled call made.
+	MostRetries int
+
 	// Steady is the wait at which a policy with no limit on its attempts settles; its Number is zero.
-	// It is nil for other policies, and where the waits grow without end.
+	// It is nil for other policies, where the waits grow without end, and where MaxElapsed comes first.
 	Steady *Retry
 
-	// GivesUp is false for a policy with no limit at all, for which the four times below are zero.
-	GivesUp bool
-
-	// The time until the call gives up, at the 1st, 50th and 99th percentile.
+	// The time until the call gives up, at the 1st, 50th and 99th percentile, or zero if it never does.
 	// [backoff.NoLimit] stands for 292 years or more.
 	P1, P50, P99 time.Duration
 
@@ -70,21 +71,20 @@ func (p Plan) Run(ctx context.Context, seed uint64) (PlanResult, error) {
 		return PlanResult{}, err
 	}
 	policy := simulated(p.Policy, waitStream.source(seed))
-	result := PlanResult{GivesUp: policy.Attempts != backoff.Forever || policy.MaxElapsed > 0}
-	retries := backoff.Forever
+	result := PlanResult{MostRetries: backoff.Forever}
 	var seen []waitsSeen
-	if result.GivesUp {
+	if policy.Attempts != backoff.Forever || policy.MaxElapsed > 0 {
 		var err error
-		if seen, retries, err = result.sampleEnds(ctx, policy); err != nil {
+		if seen, result.MostRetries, err = result.sampleEnds(ctx, policy); err != nil {
 			return PlanResult{}, err
 		}
 	}
-	result.list(policy, retries)
+	result.list(policy)
 	if policy.MaxElapsed > 0 {
 		result.fit(policy.MaxElapsed, seen)
 	}
 	if p.Outage > 0 {
-		trial, err := tryOutage(ctx, policy, p.Outage, 0, maxSamples)
+		trial, err := tryOutage(ctx, policy, p.Outage, maxSamples)
 		if err != nil {
 			return PlanResult{}, err
 		}
@@ -160,14 +160,17 @@ func worstCase(policy backoff.Policy) time.Duration {
 	return f.now
 }
 
-// list describes the schedule of a policy that makes up to so many retries.
-func (r *PlanResult) list(policy backoff.Policy, retries int) {
+// list describes the policy's schedule, as far as MostRetries.
+func (r *PlanResult) list(policy backoff.Policy) {
 	if policy.Attempts == backoff.Forever || policy.Attempts == 0 && policy.MaxElapsed > 0 {
-		if steady := describeRetry(policy, backoff.Forever); steady.Longest < 100*year {
+		steady := describeRetry(policy, backoff.Forever)
+		// Under MaxElapsed it has to come by half-way, with time for a few of its waits.
+		_, halfWay := waitRange(policy, r.MostRetries/2)
+		if steady.Longest < cmp.Or(policy.MaxElapsed/4, 100*year) && (policy.MaxElapsed == 0 || halfWay == steady.Longest) {
 			steady.Number, r.Steady = 0, &steady
 		}
 	}
-	listed := retries
+	listed, retries := r.MostRetries, r.MostRetries
 	if retries > maxListed {
 		// From the end, because Steps can come back to a value and leave it again.
 		shortest, longest := waitRange(policy, retries)
@@ -180,7 +183,7 @@ func (r *PlanResult) list(policy backoff.Policy, retries int) {
 	for n := range listed {
 		r.Retries = append(r.Retries, describeRetry(policy, n+1))
 	}
-	if listed < retries && r.GivesUp && policy.MaxElapsed == 0 {
+	if listed < retries && retries != backoff.Forever && policy.MaxElapsed == 0 {
 		r.Retries = append(r.Retries, describeRetry(policy, retries))
 	}
 }

@@ -29,6 +29,7 @@ func TestPlanListsTheWaits(t *testing.T) {
 		{"squares attempts=4 slot=1s", "1:0s/0s/0s 2:0s/1.5s/3s 3:0s/4s/8s ", ""},
 		{"attempts=forever base=1s cap=3s jitter=equal", "1:500ms/750ms/1s 2:1s/1.5s/2s 3:1.5s/2.25s/3s ", "0:1.5s/2.25s/3s "},
 		{"attempts=forever steps=2s,1s,2s jitter=none", "1:2s/2s/2s 2:1s/1s/1s 3:2s/2s/2s ", "0:2s/2s/2s "},
+		{"max-elapsed=10m steps=1s,2s jitter=none", "1:1s/1s/1s 2:2s/2s/2s ", "0:2s/2s/2s "},
 		{"attempts=100000 steps=1s,2s jitter=none", "1:1s/1s/1s 2:2s/2s/2s 99999:2s/2s/2s ", ""},
 	} {
 		got := plan(t, c.policy, 0)
@@ -77,7 +78,7 @@ func TestAnAttemptAtTheOutagesEndOutlastsIt(t *testing.T) {
 func TestPlanFitsMaxElapsed(t *testing.T) {
 	t.Parallel()
 	got := plan(t, "max-elapsed=10s base=4s jitter=none", 0)
-	if len(got.Retries) != 2 || got.Worst != 10*time.Second || got.P1 < 9400*time.Millisecond {
+	if len(got.Retries) != 2 || got.Steady != nil || got.Worst != 10*time.Second || got.P1 < 9400*time.Millisecond {
 		t.Fatalf("got %+v, want two retries, and an end in the last tenth of the 6 s left", got)
 	}
 	last := got.Retries[1]
@@ -95,7 +96,7 @@ func TestPlanFitsMaxElapsed(t *testing.T) {
 func TestPlanOfAPolicyWithNoEnd(t *testing.T) {
 	t.Parallel()
 	got := plan(t, "attempts=forever cap=none", time.Minute)
-	if got.GivesUp || got.Steady != nil || len(got.Retries) == 0 || got.Survival.Chance != 1 {
+	if got.MostRetries != backoff.Forever || got.Steady != nil || len(got.Retries) == 0 || got.Survival.Chance != 1 {
 		t.Errorf("got %+v, want waits that grow without end, and a certain survival", got)
 	}
 	for _, retry := range got.Retries {

@@ -29,72 +29,31 @@ type trial struct {
 	calls    int
 	attempts []int           // attempts[n] calls made n attempts during the outage
 	notices  []time.Duration // of the calls that outlasted it
-
-	// An outage could as well have ended at any of these evenly spaced moments. For each, these are the
-	// changes since the one before in the calls that would outlast it, and in those that would notice late.
-	spacing        time.Duration
-	outlasts, late []int
 }
 
-// tryOutage samples up to most calls. If notice is set, it also counts those that would take longer.
-func tryOutage(ctx context.Context, policy backoff.Policy, outage, notice time.Duration, most int) (*trial, error) {
+// tryOutage samples up to most calls.
+func tryOutage(ctx context.Context, policy backoff.Policy, outage time.Duration, most int) (*trial, error) {
 	f := failingCall{policy: policy}
-	attempts := f.runUntil(outage, maxPlanAttempts+1)
-	if attempts > maxPlanAttempts {
+	typical := f.runUntil(outage, maxPlanAttempts+1)
+	if typical > maxPlanAttempts {
 		return nil, errLongCall()
 	}
-	t := &trial{calls: min(samplesFor(attempts), most)}
-	if notice > 0 {
-		t.spacing = max(min(outage, notice)/50, 1)
-		moments := outage/t.spacing + 2
-		t.outlasts, t.late = make([]int, moments), make([]int, moments)
-	}
+	t := &trial{calls: min(samplesFor(typical), most)}
 	for range t.calls {
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
-		t.follow(&f, outage, notice)
+		during := f.runUntil(outage, backoff.Forever)
+		if f.now >= outage {
+			during--
+			t.notices = append(t.notices, f.now-outage)
+		}
+		for len(t.attempts) <= during {
+			t.attempts = append(t.attempts, 0)
+		}
+		t.attempts[during]++
 	}
 	return t, nil
-}
-
-func (t *trial) follow(f *failingCall, outage, notice time.Duration) {
-	f.start()
-	attempts := 0
-	for trying := true; trying && f.now < outage; attempts++ {
-		failed := f.now
-		trying = f.retry()
-		if notice > 0 && f.now-notice > failed {
-			t.mark(t.late, failed, f.now-notice)
-		}
-	}
-	if notice > 0 {
-		t.mark(t.outlasts, 0, f.now)
-	}
-	if f.now >= outage {
-		t.notices = append(t.notices, f.now-outage)
-	}
-	for len(t.attempts) <= attempts {
-		t.attempts = append(t.attempts, 0)
-	}
-	t.attempts[attempts]++
-}
-
-// mark counts a call at the moments in [from, to).
-func (t *trial) mark(changes []int, from, to time.Duration) {
-	moment := func(at time.Duration) int { return int(min((at+t.spacing-1)/t.spacing, time.Duration(len(changes)-1))) }
-	changes[moment(from)]++
-	changes[moment(to)]--
-}
-
-// lateShare returns the share of calls that notice late, at the worst moment for the outage to end.
-func (t *trial) lateShare() (worst float64) {
-	var outlasts, late int
-	for moment := range len(t.late) - 1 {
-		outlasts, late = outlasts+t.outlasts[moment], late+t.late[moment]
-		worst = max(worst, ratio(late, outlasts))
-	}
-	return worst
 }
 
 func (t *trial) meanAttempts() float64 {

@@ -28,7 +28,7 @@ type Tune struct {
 	// every shorter outage too, or the best policy would be to sleep through this one.
 	Notice time.Duration
 
-	// MaxAttempts is the most attempts that the policy may have, from 2 to 1,000. Zero means 1,000.
+	// MaxAttempts is the most attempts that the policy may have, from 2 to 100,000. Zero means 100,000.
 	MaxAttempts int
 }
 
@@ -41,9 +41,10 @@ type TuneResult struct {
 }
 
 const (
-	maxTunedAttempts = 1000
+	maxTunedAttempts = 100_000
 	allowedLate      = 0.05
 	screeningSamples = 2000
+	lateSamples      = 50_000
 )
 
 // Run searches. If no policy meets the demands, the error says how far to relax each.
@@ -52,7 +53,7 @@ func (t Tune) Run(ctx context.Context, seed uint64) (TuneResult, error) {
 	if err := cmp.Or(
 		within("outlast", t.Outlast, time.Millisecond, year),
 		within("confidence (%)", 100*t.Confidence, 50, 100),
-		within("notice", t.Notice, time.Millisecond, year),
+		within("notice", t.Notice, time.Millisecond, 3*year),
 		within("max attempts", t.MaxAttempts, 2, maxTunedAttempts),
 	); err != nil {
 		return TuneResult{}, err
@@ -63,8 +64,11 @@ func (t Tune) Run(ctx context.Context, seed uint64) (TuneResult, error) {
 	}
 	for _, c := range candidates {
 		result, ok, err := t.complete(ctx, c.policy, seed)
-		if ok || err != nil {
-			return result, err
+		if err != nil {
+			return TuneResult{}, err
+		}
+		if ok {
+			return result, nil
 		}
 	}
 	return TuneResult{}, t.impossible()
@@ -78,22 +82,25 @@ type candidate struct {
 
 // screen returns the schedules that a small sample does not rule out, the most sparing first.
 func (t Tune) screen(ctx context.Context, seed uint64) ([]candidate, error) {
-	if t.Outlast/t.Notice > 2*time.Duration(t.MaxAttempts) {
+	notices := int(min(t.Outlast/t.Notice, math.MaxInt32))
+	if notices > 2*t.MaxAttempts {
 		return nil, nil
 	}
-	samples := min(screeningSamples, max(100, int(100_000/(t.Outlast/t.Notice+1))))
 	// A longer cap than this notices late, or has nothing left to save.
 	top := min(t.Notice+t.Notice/2, roundUp(2*t.Outlast))
 	var candidates []candidate
 	for _, limit := range roundDurations(top/3, top) {
 		for _, base := range roundDurations(limit/3, limit) {
 			policy := backoff.Policy{Attempts: backoff.Forever - 1, Base: base, Cap: limit, Jitter: backoff.EqualJitter}
-			trial, err := tryOutage(ctx, simulated(policy, waitStream.source(seed)), t.Outlast, t.Notice, samples)
+			drawing := simulated(policy, waitStream.source(seed))
+			if t.lateShare(drawing, screeningSamples) > allowedLate+5*lateError(screeningSamples) {
+				continue
+			}
+			trial, err := tryOutage(ctx, drawing, t.Outlast, screeningSamples/(notices/10+1)+1)
 			if err != nil {
 				return nil, err
 			}
-			attempts := trial.meanAttempts()
-			if trial.lateShare() <= allowedLate+5*lateError(trial) && attempts < 1.1*float64(t.MaxAttempts) {
+			if attempts := trial.meanAttempts(); attempts < 1.1*float64(t.MaxAttempts) {
 				candidates = append(candidates, candidate{policy, attempts})
 			}
 		}
@@ -102,30 +109,64 @@ func (t Tune) screen(ctx context.Context, seed uint64) ([]candidate, error) {
 	return candidates, nil
 }
 
-// lateError is the standard error of a share of late calls that is near the allowed one.
-func lateError(t *trial) float64 {
-	return math.Sqrt(allowedLate * (1 - allowedLate) / float64(t.calls))
-}
-
 // complete gives a schedule the attempts that it needs, and checks the policy with fresh draws.
 func (t Tune) complete(ctx context.Context, policy backoff.Policy, seed uint64) (result TuneResult, ok bool, err error) {
-	search, err := tryOutage(ctx, simulated(policy, waitStream.source(seed)), t.Outlast, t.Notice, maxSamples)
-	if err != nil || search.lateShare() > allowedLate-2*lateError(search) {
+	searching := simulated(policy, waitStream.source(seed))
+	if t.lateShare(searching, lateSamples) > allowedLate-2*lateError(lateSamples) {
+		return TuneResult{}, false, ctx.Err()
+	}
+	search, err := tryOutage(ctx, searching, t.Outlast, maxSamples)
+	if err != nil {
 		return TuneResult{}, false, err
 	}
 	if policy.Attempts = t.attemptsNeeded(policy, search); policy.Attempts > t.MaxAttempts {
 		return TuneResult{}, false, nil
 	}
-	check, err := tryOutage(ctx, simulated(policy, checkStream.source(seed)), t.Outlast, t.Notice, maxSamples)
+
+	checking := simulated(policy, checkStream.source(seed))
+	check, err := tryOutage(ctx, checking, t.Outlast, maxSamples)
 	if err != nil {
 		return TuneResult{}, false, err
 	}
 	survival := check.survival()
-	if survival.Chance < t.Confidence || survival.Notice > t.Notice || check.lateShare() > allowedLate {
-		return TuneResult{}, false, nil
-	}
-	return TuneResult{policy, survival}, true, nil
+	ok = survival.Chance >= t.Confidence && survival.Notice <= t.Notice && t.lateShare(checking, lateSamples) <= allowedLate
+	return TuneResult{policy, survival}, ok, nil
 }
+
+// lateShare returns the share of calls that take longer than Notice to try again, among those that
+// do, for the worst moment at which the outage could end. It looks only as far as 20 times Notice,
+// because by then jitter has made every moment alike.
+func (t Tune) lateShare(policy backoff.Policy, calls int) (worst float64) {
+	horizon := t.Outlast
+	if horizon/20 > t.Notice {
+		horizon = 20 * t.Notice
+	}
+	spacing := min(horizon, t.Notice) / 50
+	moments := int(horizon/spacing) + 1
+	// These hold the change in each count from one moment to the next.
+	outlasting, late := make([]int, moments+1), make([]int, moments+1)
+	count := func(changes []int, from, to time.Duration) {
+		changes[min(int64((from+spacing-1)/spacing), int64(moments))]++
+		changes[min(int64((to+spacing-1)/spacing), int64(moments))]--
+	}
+	f := failingCall{policy: policy}
+	for range calls {
+		f.start()
+		for failed := f.now; f.now < horizon && f.retry(); failed = f.now {
+			count(late, failed, max(f.now-t.Notice, failed))
+		}
+		count(outlasting, 0, f.now)
+	}
+	for moment := range moments {
+		worst = max(worst, ratio(late[moment], outlasting[moment]))
+		late[moment+1] += late[moment]
+		outlasting[moment+1] += outlasting[moment]
+	}
+	return worst
+}
+
+// lateError is the standard error of a share of late calls that is near the allowed one.
+func lateError(calls float64) float64 { return math.Sqrt(allowedLate * (1 - allowedLate) / calls) }
 
 // attemptsNeeded returns the fewest with which the chance of giving up too soon is low enough, even
 // allowing three standard errors for the luck of the sample.
@@ -161,28 +202,3 @@ func (t Tune) impossible() error {
 	return fmt.Errorf("sim: no jittered policy of up to %d attempts outlasts %v and notices the recovery within %v; %s",
 		t.MaxAttempts, t.Outlast, t.Notice, advice)
 }
-
-// roundDurations returns, in order, the durations from least to most that people would write.
-func roundDurations(least, most time.Duration) []time.Duration {
-	var round []time.Duration
-	for _, scale := range []struct{ unit, from, below time.Duration }{
-		{time.Millisecond, time.Millisecond, time.Second},
-		{time.Second, time.Second, 2 * time.Minute},
-		{time.Minute, 2 * time.Minute, 2 * time.Hour},
-		{time.Hour, 2 * time.Hour, 4 * year},
-	} {
-		for tenth := scale.unit / 10; 10*tenth < scale.below; tenth *= 10 {
-			for _, tenths := range []int{10, 12, 14, 15, 16, 18, 20, 25, 30, 35, 40, 45, 50, 60, 70, 80, 90} {
-				if d := time.Duration(tenths) * tenth; max(least, scale.from) <= d && d <= min(most, scale.below-1) {
-					round = append(round, d)
-				}
-			}
-		}
-	}
-	return round
-}
-
-func roundUp(d time.Duration) time.Duration { return roundDurations(d, backoff.NoLimit)[0] }
-
-// roundDown is zero for less than 1 ms.
-func roundDown(d time.Duration) time.Duration { return slices.Max(append(roundDurations(0, d), 0)) }

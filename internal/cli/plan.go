@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/backoff/backoff"
 	"github.com/backoff/backoff/internal/duration"
 	"github.com/backoff/backoff/internal/report"
 	"github.com/backoff/backoff/sim"
@@ -18,6 +19,9 @@ import (
 
 // defaultPolicyText writes out the zero policy, whose own text is empty.
 const defaultPolicyText = "attempts=6 base=500ms cap=30s growth=2 jitter=full"
+
+// rareRetry is the chance below which a retry has too few samples to be shown.
+const rareRetry = 0.001
 
 func newPlanCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -76,13 +80,18 @@ func waitTable(plan sim.PlanResult) string {
 	if uncertain {
 		lines[0] = append(lines[0], "reached")
 	}
-	for i, retry := range plan.Retries {
-		if retry.Number > i+1 {
+	shown := 0
+	for _, retry := range plan.Retries {
+		if retry.Chance < rareRetry {
+			break
+		}
+		if retry.Number > shown+1 {
 			lines = append(lines, []string{"..."})
 		}
+		shown = retry.Number
 		lines = append(lines, line(strconv.Itoa(retry.Number), retry, report.Percent(retry.Chance)))
 	}
-	if !plan.GivesUp || plan.Steady != nil {
+	if shown < plan.MostRetries {
 		lines = append(lines, []string{"..."})
 	}
 	if plan.Steady != nil {
@@ -95,7 +104,8 @@ func planSummary(plan sim.Plan, result sim.PlanResult) (lines [][]string) {
 	say := func(label, format string, args ...any) {
 		lines = append(lines, []string{label, fmt.Sprintf(format, args...)})
 	}
-	if result.GivesUp {
+	givesUp := result.MostRetries != backoff.Forever
+	if givesUp {
 		say("Gives up after", "%s (1st percentile), %s (50th), %s (99th)",
 			report.Duration(result.P1), report.Duration(result.P50), report.Duration(result.P99))
 		if timeout := plan.Policy.AttemptTimeout; timeout > 0 {
@@ -108,12 +118,12 @@ func planSummary(plan sim.Plan, result sim.PlanResult) (lines [][]string) {
 	}
 	if steady := result.Steady; steady != nil {
 		say("Steady state", "an attempt every %s on average, or %s an hour", report.Duration(steady.Mean), report.Number(1/steady.Mean.Hours()))
-	} else if !result.GivesUp {
+	} else if !givesUp {
 		say("Steady state", "none: the waits grow without end")
 	}
 	if survival := result.Survival; plan.Outage > 0 {
-		say("Outage of "+duration.Format(plan.Outage), "%s chance of outlasting it, with %s attempts during it on average",
-			report.Percent(survival.Chance), report.Number(survival.Attempts))
+		say("Outage of "+duration.Format(plan.Outage), "%s chance of outlasting it, from %d sampled calls", report.Percent(survival.Chance), survival.Samples)
+		say("", "mean attempts during it: %s", report.Number(survival.Attempts))
 		if survival.Chance > 0 {
 			say("", "95%% of the calls that outlast it notice the recovery within %s", report.Duration(survival.Notice))
 		}

@@ -156,7 +156,7 @@ func noOperands(cmd *cobra.Command, args []string) error {
 		return nil
 	}
 	return fmt.Errorf("%s takes only flags, not %.40q; quote a value that has spaces, and write a policy as --policy 'attempts=4 base=1s'",
-		cmd.CommandPath(), args[0])
+		cmd.Name(), args[0])
 }
 
 // statusInterrupted is what a shell reports for a command that Ctrl-C ended.

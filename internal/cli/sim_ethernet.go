@@ -141,7 +141,7 @@ func (o *ethernetOptions) assumptions() []string {
 	m := o.model
 	load := fmt.Sprintf("Every station always has a frame to send. A run measures %s after 1s of warm-up.", duration.Format(m.Duration))
 	if m.Frames > 0 {
-		load = fmt.Sprintf("The stations start together with %d to send each, and have up to %s.", m.Frames, duration.Format(m.Duration))
+		load = fmt.Sprintf("The stations start together, each with a burst of frames (%d), and have up to %s for it.", m.Frames, duration.Format(m.Duration))
 	}
 	return []string{
 		fmt.Sprintf("The wire runs at %d Mb/s, so a slot is %s, and every two stations are %s apart.",
@@ -172,8 +172,8 @@ func (o *ethernetOptions) report(s *study[sim.EthernetResult]) report.Report {
 			cells := slices.Concat(
 				report.Average(runs, utilization).Cells("utilization", "utilization", 1),
 				report.Average(runs, collisions).Cells("collisions_per_frame", "collisions", 1),
-				report.Average(runs, dropped).Cells("dropped_fraction", "dropped %", 100),
-				report.Average(runs, func(r result) float64 { return r.Delay.Seconds() }).Cells("delay_seconds", "delay ms", 1000),
+				report.Average(runs, dropped).Cells("dropped_fraction", "dropped (%)", 100),
+				report.Average(runs, func(r result) float64 { return r.Delay.Seconds() }).Cells("delay_seconds", "delay (ms)", 1000),
 				report.Average(runs, fairness).Cells("fairness", "fairness", 1),
 				report.Average(runs, func(r result) float64 { return r.Capture }).Cells("capture", "capture", 1),
 				report.Average(runs, func(r result) float64 { return r.Elapsed.Seconds() }).Cells("seconds", "", 1),

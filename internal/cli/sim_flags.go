@@ -23,11 +23,8 @@ type scalarValue[T any] struct {
 	parse   func(string) (T, error)
 }
 
-// scalarVar defines a flag whose default is what parse makes of initial, or zero if that is empty.
+// scalarVar defines a flag whose default is already in target, and reads as initial in the help.
 func scalarVar[T any](set *pflag.FlagSet, target *T, name, operand, initial string, parse func(string) (T, error), usage string) {
-	if initial != "" {
-		*target, _ = parse(initial)
-	}
 	set.Var(&scalarValue[T]{target, initial, operand, parse}, name, usage)
 }
 
@@ -42,10 +39,12 @@ func (v *scalarValue[T]) Type() string   { return v.operand }
 
 // countVar defines a flag for a whole number. A default of zero is not shown.
 func countVar(set *pflag.FlagSet, target *int, name string, initial int, usage string) {
+	*target = initial
 	scalarVar(set, target, name, "N", strings.TrimPrefix(strconv.Itoa(initial), "0"), parseCount, usage)
 }
 
 func seedVar(set *pflag.FlagSet, target *uint64) {
+	*target = 1
 	scalarVar(set, target, "seed", "N", "1", func(text string) (uint64, error) {
 		seed, err := strconv.ParseUint(text, 10, 64)
 		if err != nil {
@@ -141,6 +140,9 @@ type givenPolicy struct {
 }
 
 func (l *policyList) Set(text string) error {
+	if strings.EqualFold(strings.TrimSpace(text), defaultName) {
+		text = ""
+	}
 	policy, err := backoff.Parse(text)
 	if err != nil {
 		return errors.New(withoutPrefix(err))
@@ -164,6 +166,9 @@ func (l policyList) or(defaults ...backoff.Policy) []backoff.Policy {
 	return policies
 }
 
+// defaultName stands for the zero policy, whose text is empty.
+const defaultName = "default"
+
 // policyName is the policy's text, or the name of the preset that it equals.
 func policyName(policy backoff.Policy) string {
 	text := policy.String()
@@ -176,7 +181,7 @@ func policyName(policy backoff.Policy) string {
 		return "ethernet " + backoff.Policy{Slot: policy.Slot}.String()
 	}
 	if text == "" {
-		return "default"
+		return defaultName
 	}
 	return text
 }

@@ -106,10 +106,11 @@ func (o *outageOptions) defences() (defences []defence, err error) {
 	shared := o.model.Shared
 	switch {
 	case o.gates == nil && o.policies == nil:
-		return []defence{
-			{backoff.Policy{Attempts: 1}, noGate, false}, {usual, noGate, false},
-			{usual, budgetGate, shared}, {usual, breakerGate, shared},
-		}, nil
+		defences = []defence{{usual, noGate, false}, {usual, budgetGate, shared}, {usual, breakerGate, shared}}
+		if !shared {
+			defences = append(defences, defence{usual, budgetGate, true})
+		}
+		return append(defences, defence{backoff.Policy{Attempts: 1}, noGate, false}), nil
 	case o.gates == nil && shared:
 		return nil, errors.New("--shared needs a gate to share; add --gate budget or --gate breaker")
 	case o.gates == nil:

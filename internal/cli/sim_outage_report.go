@@ -53,7 +53,7 @@ func outageAssumptions(m sim.Outage) []string {
 		fmt.Sprintf("Calls arrive as a Poisson stream, %s a second, each at a client chosen at random.", report.Number(m.Rate)),
 		fmt.Sprintf("One FIFO server serves %s a second, with exponential service times. It %s.", report.Number(m.Capacity), queue),
 		fmt.Sprintf("Clients time out after %s, or their policy's attempt-timeout, and the server %s.", duration.Format(m.Timeout), expired),
-		fmt.Sprintf("It %s, and the run ends at %gs.", stallText(m), m.Duration.Seconds()),
+		fmt.Sprintf("The server %s, and the run ends at %gs.", stallText(m), m.Duration.Seconds()),
 	}
 	if m.ErrorRate > 0 {
 		assumptions = append(assumptions, fmt.Sprintf("Of the requests that it serves, %s fail anyway.", report.Percent(m.ErrorRate)))
@@ -77,6 +77,7 @@ func outageReport(m sim.Outage, s *study[sim.OutageResult]) report.Report {
 		during, afterwards = "in the whole run", "in the whole run"
 	}
 	successes := outageLines(s, "Successes, when the server "+stallText(m), "successes a second", func(t sim.Traffic) int { return t.Successes })
+	load := outageLines(s, "Load, when the server "+stallText(m), "attempts a second", func(t sim.Traffic) int { return t.Attempts })
 	return report.Report{
 		Title:       "Outage: a fleet against one server",
 		Assumptions: outageAssumptions(m),
@@ -95,12 +96,10 @@ func outageReport(m sim.Outage, s *study[sim.OutageResult]) report.Report {
 			"the median run, and the range. Timelines show the first run.",
 		},
 		Sketch: outageSketch(m, successes),
-		Charts: []report.Chart{
-			successes,
-			outageLines(s, "Load, when the server "+stallText(m), "attempts a second", func(t sim.Traffic) int { return t.Attempts }),
+		Charts: append(slices.Concat(successes.Split(), load.Split()),
 			s.bars("Amplification", "attempts per new call "+during, amplification),
 			s.bars("Goodput", "successes per new call "+afterwards, goodput),
-		},
+		),
 	}
 }
 

@@ -1,9 +1,11 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"time"
 
@@ -60,10 +62,11 @@ func (o *ethernetOptions) tell(ctx context.Context, models []sim.Ethernet) (repo
 		return report.Report{}, err
 	}
 
+	slices.SortStableFunc(events, func(a, b sim.EthernetEvent) int { return cmp.Or(cmp.Compare(a.At, b.At), a.Station-b.Station) })
 	lanes := stationLanes(model.Stations, events, result.Elapsed)
 	story := report.Report{
-		Title:       fmt.Sprintf("Ethernet: %d stations with frames of %d bytes, and the policy %s", model.Stations, model.FrameBytes, policyName(model.Policy)),
-		Assumptions: o.assumptions(),
+		Title:       "Ethernet: one run, event by event",
+		Assumptions: append(o.assumptions(), fmt.Sprintf("Frames have %d bytes, and the policy is %q.", model.FrameBytes, policyName(model.Policy))),
 		Notes:       []string{ending},
 		Sketch:      lanes.Text(),
 		Charts:      []report.Chart{lanes},
@@ -76,7 +79,7 @@ func (o *ethernetOptions) tell(ctx context.Context, models []sim.Ethernet) (repo
 
 func eventRow(e sim.EthernetEvent, slot time.Duration) report.Row {
 	row := report.Row{
-		{Key: "nanoseconds", Value: e.At.Nanoseconds(), Heading: "time us", Text: strconv.FormatFloat(microseconds(e.At), 'f', 2, 64)},
+		{Key: "nanoseconds", Value: e.At.Nanoseconds(), Heading: "time (us)", Text: strconv.FormatFloat(microseconds(e.At), 'f', 2, 64)},
 		{Key: "station", Value: e.Station, Heading: "station", Text: strconv.Itoa(e.Station)},
 		{Key: "attempt", Value: e.Attempt},
 		{Key: "event", Value: string(e.Action), Heading: "event", Text: narrateEvent(e, slot)},
@@ -113,23 +116,22 @@ func narrateEvent(e sim.EthernetEvent, slot time.Duration) string {
 
 // stationLanes gives each event a span that lasts until its station's next, or until the end.
 func stationLanes(stations int, events []sim.EthernetEvent, end time.Duration) report.Lanes {
-	const backingOff, colliding, sending, deferring = 0, 1, 2, 3
+	const colliding, sending, deferring, backingOff = 0, 1, 2, 3
 	end = max(end, events[len(events)-1].At, time.Microsecond)
 	lanes := report.Lanes{
 		Title: "Timeline", Unit: "us", End: microseconds(end),
 		Kinds: []report.SpanKind{
-			backingOff: {Name: "backoff", Glyph: '·'},
 			colliding:  {Name: "collision and jam", Glyph: 'X', OnTop: true},
 			sending:    {Name: "frame", Glyph: '█'},
 			deferring:  {Name: "waiting for the wire", Glyph: '-'},
+			backingOff: {Name: "backoff", Glyph: '·'},
 		},
 	}
 	for station := range stations {
 		lanes.Names = append(lanes.Names, "station "+strconv.Itoa(station+1))
 	}
 	following := make(map[int]sim.EthernetEvent)
-	for i := len(events) - 1; i >= 0; i-- {
-		e := events[i]
+	for _, e := range slices.Backward(events) {
 		next, ok := following[e.Station]
 		following[e.Station] = e
 		span := func(kind int, from, to time.Duration) {

@@ -33,13 +33,13 @@ checked with fresh seeds, and shown beside the default policy or yours.`,
   backoff tune --outlast 30s --policy aws`,
 		Args: noOperands,
 	}
-	var o tuneOptions
+	o := tuneOptions{demands: sim.Tune{Confidence: 0.99}}
 	set := cmd.Flags()
 	set.SortFlags = false
 	durationVar(set, &o.demands.Outlast, "outlast", 0, "the length of the outage")
 	scalarVar(set, &o.demands.Confidence, "confidence", "SHARE", "99%", parseShare, "the least chance of outlasting it, from 50% to 100%")
 	durationVar(set, &o.demands.Notice, "notice", 0, "95% of calls must try again this soon after it, or a shorter one, ends (default: a quarter of it)")
-	countVar(set, &o.demands.MaxAttempts, "max-attempts", 1000, "the most attempts that the policy may have")
+	countVar(set, &o.demands.MaxAttempts, "max-attempts", 0, "the most attempts that the policy may have (default and limit: 100000)")
 	set.Var(&o.rivals, "policy", "a policy to show beside the answer, instead of the default; it may be repeated")
 	seedVar(set, &o.seed)
 
@@ -47,8 +47,8 @@ checked with fresh seeds, and shown beside the default policy or yours.`,
 		switch {
 		case !set.Changed("outlast"):
 			return errors.New("no outage to outlast; write backoff tune --outlast 2m, with --confidence and --notice if you like")
-		case o.demands.MaxAttempts == 0:
-			return errors.New("max attempts must be from 2 to 1000, not 0")
+		case set.Changed("max-attempts") && o.demands.MaxAttempts == 0:
+			return errors.New("max attempts must be 2 or more, not 0")
 		case !set.Changed("notice"):
 			o.demands.Notice = max(o.demands.Outlast/4, time.Millisecond)
 		}

@@ -30,6 +30,7 @@ type LineChart struct {
 const (
 	chartWidth = 900
 	margin     = 20
+	colorCount = 8
 	labelSize  = 10.5
 	longest    = 90 // characters of a label; the table has the rest
 )
@@ -42,7 +43,7 @@ func gridColor() charts.Color { return charts.ColorFromHex("#e0e4ea") }
 
 // seriesColor goes round the palette of Okabe and Ito, which the colour-blind can tell apart.
 func seriesColor(i int) charts.Color {
-	palette := [...]string{"#999999", "#d55e00", "#0072b2", "#009e73", "#e69f00", "#cc79a7", "#56b4e9", "#000000"}
+	palette := [colorCount]string{"#d55e00", "#0072b2", "#009e73", "#999999", "#cc79a7", "#e69f00", "#56b4e9", "#000000"}
 	return charts.ColorFromHex(palette[i%len(palette)])
 }
 
@@ -103,13 +104,23 @@ func (c BarChart) draw() (*charts.Painter, error) {
 		labels, values = append(labels, shorten(label)), append(values, c.Values[i])
 	}
 	options := charts.NewBarChartOptionWithData([][]float64{values})
-	options.Horizontal, options.Theme = true, theme(seriesColor(2))
+	options.Horizontal, options.Theme = true, theme(seriesColor(1))
 	options.Padding = charts.NewBox(margin, 50, 2*margin, margin/2)
 	options.ValueAxis = valueAxis(c.Axis, slices.Max(values))
 	options.CategoryAxis = charts.CategoryAxisOption{Labels: labels, LabelCount: len(labels), LabelFontStyle: font(labelSize)}
 	options.SeriesList[0].Label = charts.SeriesLabel{Show: new(true), ValueFormatter: Number, FontStyle: font(labelSize)}
 	p := newCanvas(c.Title, 110+30*len(labels))
 	return p, p.BarChart(options)
+}
+
+// Split returns as many charts as it takes for every line to have a colour of its own.
+func (c LineChart) Split() (parts []Chart) {
+	for from := 0; from < len(c.Lines); from += colorCount {
+		part, to := c, min(from+colorCount, len(c.Lines))
+		part.Names, part.Lines = c.Names[from:to], c.Lines[from:to]
+		parts = append(parts, part)
+	}
+	return parts
 }
 
 func (c LineChart) draw() (*charts.Painter, error) {
@@ -134,13 +145,15 @@ func (c LineChart) draw() (*charts.Painter, error) {
 	legendHeight := legendLine*len(c.Names) + margin
 	options := charts.NewLineChartOptionWithData(lines)
 	options.Theme, options.LineStrokeWidth, options.Symbol = theme(colors...), 1.6, charts.Symbol{Shape: charts.SymbolNone}
-	options.Padding = charts.NewBox(margin, 56, 2*margin, legendHeight)
-	options.YAxis = valueAxis(c.YAxis, largest)
+	options.Padding = charts.NewBox(2*margin+4, 56, 2*margin, legendHeight)
+	options.YAxis = valueAxis("", largest)
 	options.XAxis = charts.XAxisOption{
 		Title: c.XAxis, TitleFontStyle: font(labelSize), LabelFontStyle: font(labelSize),
 		Labels: labels, LabelCount: ticks, BoundaryGap: new(false),
 	}
 	p := newCanvas(c.Title, plotHeight+legendHeight)
+	// The library would set this title hard against the numbers.
+	p.Text(c.YAxis, margin+10, (plotHeight+p.MeasureText(c.YAxis, 0, font(labelSize)).Width())/2, -math.Pi/2, font(labelSize))
 	for i, name := range c.Names {
 		drawLegendEntry(p, shorten(name), i, 4*margin, plotHeight+legendLine*(i+1))
 	}

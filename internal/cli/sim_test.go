@@ -1,0 +1,163 @@
+package cli
+
+import (
+	"encoding/csv"
+	"encoding/json"
+	"go/parser"
+	"html"
+	"math"
+	"os"
+	"regexp"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/backoff/backoff"
+	"github.com/backoff/backoff/sim"
+)
+
+// printed runs a command line, of which line is split at spaces and the rest is not.
+func printed(t *testing.T, line string, rest ...string) string {
+	t.Helper()
+	root := newRootCommand(append(strings.Fields(line), rest...))
+	var out strings.Builder
+	root.SetOut(&out)
+	if err := root.Execute(); err != nil {
+		t.Fatal(err)
+	}
+	return out.String()
+}
+
+func jsonRows(t *testing.T, line string, rest ...string) (rows []map[string]any) {
+	t.Helper()
+	if err := json.Unmarshal([]byte(printed(t, line, append(rest, "--json")...)), &rows); err != nil {
+		t.Fatal(err)
+	}
+	return rows
+}
+
+// wantFigure allows four of the row's own standard errors, and the reference's rounding.
+func wantFigure(t *testing.T, row map[string]any, key string, want, rounding float64) {
+	t.Helper()
+	if got := row[key].(float64); math.Abs(got-want) > 4*row[key+"_stderr"].(float64)+rounding {
+		t.Errorf("%s = %v, want %v, in %v", key, got, want, row)
+	}
+}
+
+const smallOutage = "sim outage --rate 80 --capacity 100 --queue 200 --clients 100 --stall-at 10s --duration 100s"
+
+func TestSimFiguresReachTheirKeys(t *testing.T) {
+	pair := jsonRows(t, "sim ethernet --stations 2 --frame 64 --frames 1")[0]
+	wantFigure(t, pair, "collisions_per_frame", 1.641633, 0)
+	busy := jsonRows(t, "sim ethernet --stations 24 --frame 1518")[0]
+	wantFigure(t, busy, "utilization", 0.9528, 0.0005)
+	wantFigure(t, busy, "dropped_fraction", 0.121, 0.0005)
+
+	writers := jsonRows(t, "sim contention --clients 10 --policy", "base=10ms cap=2s jitter=equal")[0]
+	wantFigure(t, writers, "calls", 42.49, 0.06)
+	wantFigure(t, writers, "seconds", 0.727, 0.0005)
+
+	flaky := jsonRows(t, "sim outage --stall 0 --duration 100s --rate 50 --error-rate 50% --runs 8 --policy", "attempts=4 steps=0")[0]
+	wantFigure(t, flaky, "amplification", 1.875, 0)
+	wantFigure(t, flaky, "goodput", 0.9375, 0)
+
+	gates := jsonRows(t, smallOutage+" --gate none,budget --shared")
+	if never, present := gates[0]["recovery_seconds"]; never != nil || !present || gates[0]["shared"] != false {
+		t.Errorf("with no gate, got %v, want a null recovery", gates[0])
+	}
+	if gates[1]["recovery_seconds"] == nil || gates[1]["shared"] != true {
+		t.Errorf("with a shared budget, got %v, want a recovery", gates[1])
+	}
+}
+
+func TestSimDependsOnTheSeedAlone(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))
+	for _, line := range []string{"sim ethernet --stations 3,5 --duration 100ms --frame 1518", "sim contention --clients 5,20", smallOutage} {
+		line += " --runs 4 --json --seed "
+		runtime.GOMAXPROCS(1)
+		want := printed(t, line+"7")
+		runtime.GOMAXPROCS(8)
+		if printed(t, line+"7") != want || printed(t, line+"8") == want {
+			t.Errorf("%s: the output does not follow the seed", line)
+		}
+	}
+}
+
+func TestSimReadsFlagsAsPeopleTypeThem(t *testing.T) {
+	const ethernet = "sim ethernet --json --frames 2 --runs 2 "
+	want := printed(t, ethernet+"--stations 2,3 --frame 64 --speed 100")
+	for _, typed := range [][]string{
+		{"--stations", " 2, 3 ", "--frame", "64B", "--speed", "100 Mb/s"},
+		{"--stations", "2", "--stations", "3;2", "--frame", "64", "--speed", "100M", "--policy", "Ethernet"},
+		{"--Stations=2 3", "--frame", "64", "--speed", "1e8", "--propagation", "2.5µs"},
+	} {
+		if got := printed(t, ethernet, typed...); got != want {
+			t.Errorf("%q gave\n%s\nwant\n%s", typed, got, want)
+		}
+	}
+	for text, want := range map[string]float64{"99.5%": 0.995, "99.5 %": 0.995, "99.5": 0.995, "0.995": 0.995, "1": 1, "1%": 0.01} {
+		if got, err := parseShare(text); got != want || err != nil {
+			t.Errorf("parseShare(%q) = %v, %v, want %v", text, got, err, want)
+		}
+	}
+}
+
+func TestSimCSVKeepsPolicyTextWhole(t *testing.T) {
+	records, err := csv.NewReader(strings.NewReader(printed(t, "sim contention --clients 3 --csv --policy", "-Attempts = 4;\r\nsteps=1s, 2s"))).ReadAll()
+	if err != nil || len(records) != 2 || records[0][0] != "policy" || records[1][0] != "attempts=4 steps=1s,2s" {
+		t.Errorf("got %q and %v", records, err)
+	}
+}
+
+func TestThePageHasTheCommandThatReproducesIt(t *testing.T) {
+	t.Chdir(t.TempDir())
+	const file = "it's <a> page.html"
+	read := func() string {
+		page, err := os.ReadFile(file)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return string(page)
+	}
+	printed(t, "sim outage --rate 5 --stall 0 --skip-expired --gate none --gate budget --policy aws --policy", "attempts=2 jitter=±5%", "--html", file)
+	page := read()
+	command := html.UnescapeString(regexp.MustCompile(`<pre>(.*)</pre>`).FindStringSubmatch(page)[1])
+	const want = `backoff sim outage --gate none,budget --rate 5 --skip-expired --stall 0 ` +
+		`--policy aws --policy 'attempts=2 jitter=±5%' --seed 1 --html 'it'\''s <a> page.html'`
+	if command != want {
+		t.Fatalf("got  %s\nwant %s", command, want)
+	}
+	words, _, _ := strings.Cut(strings.TrimPrefix(command, "backoff "), "'")
+	if printed(t, words, "attempts=2 jitter=±5%", "--seed", "1", "--html", file); read() != page {
+		t.Error("the command made another page")
+	}
+	if strings.Contains(page, "<a>") || regexp.MustCompile(`src=|href=|url\(`).MatchString(page) {
+		t.Error("the page has raw text in it, or needs another file")
+	}
+}
+
+func TestDefaultPolicyTextIsTheZeroPolicy(t *testing.T) {
+	written, err := backoff.Parse(defaultPolicyText)
+	if err != nil {
+		t.Fatal(err)
+	}
+	// The second pair of plans gets as far as the cap.
+	for _, attempts := range [][2]int{{written.Attempts, 0}, {9, 9}} {
+		written.Attempts = attempts[0]
+		got, _ := sim.Plan{Policy: written}.Run(t.Context(), 1)
+		want, _ := sim.Plan{Policy: backoff.Policy{Attempts: attempts[1]}}.Run(t.Context(), 1)
+		if len(got.Retries) == 0 || !slices.Equal(got.Retries, want.Retries) {
+			t.Errorf("got %v, want %v", got.Retries, want.Retries)
+		}
+	}
+}
+
+func TestTunePrintsGo(t *testing.T) {
+	got := goLiteral(backoff.Policy{Attempts: 3, Base: 1200 * time.Millisecond, Cap: time.Minute, Jitter: backoff.EqualJitter})
+	const want = "backoff.Policy{Attempts: 3, Base: 1200 * time.Millisecond, Cap: time.Minute, Jitter: backoff.EqualJitter}"
+	if _, err := parser.ParseExpr(got); got != want || err != nil {
+		t.Errorf("got %s and %v, want %s", got, err, want)
+	}
+}
