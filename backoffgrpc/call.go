@@ -12,10 +12,14 @@ import (
 
 const previousAttemptsKey = "grpc-previous-rpc-attempts"
 
-func withDefaults(policy backoff.Policy) backoff.Policy {
-	if policy.RetryIf == nil {
-		policy.RetryIf = Retryable
+// untilCommitted returns the policy for one call, which retries nothing once committed is set. Permanent
+// would do that too, but would also stop the application's own loops.
+func untilCommitted(policy backoff.Policy, committed *bool) backoff.Policy {
+	retryIf := policy.RetryIf
+	if retryIf == nil {
+		retryIf = Retryable
 	}
+	policy.RetryIf = func(err error) bool { return !*committed && retryIf(err) }
 	return policy
 }
 

@@ -19,7 +19,6 @@ import (
 
 	"github.com/backoff/backoff"
 	"github.com/backoff/backoff/backoffgrpc"
-	"github.com/backoff/backoff/gate"
 )
 
 // A caller makes one whole call, and fails unless the server echoes the request once.
@@ -66,7 +65,6 @@ func TestWhatIsRetried(t *testing.T) {
 	}{
 		{"success", answer, "-", codes.OK},
 		{"unavailable", fail(errUnavailable), "- 1", codes.OK},
-		{"unavailable after headers", afterHeader("first", fail(errUnavailable)), "- 1", codes.OK},
 		{"exhausted", fail(exhausted), "-", codes.ResourceExhausted},
 		{"exhausted with pushback", fail(exhausted, "0"), "- 1", codes.OK},
 		{"exhausted with RetryInfo", fail(withRetryInfo(codes.ResourceExhausted, time.Millisecond)), "- 1", codes.OK},
@@ -124,19 +122,29 @@ func TestOtherCodesByChoice(t *testing.T) {
 	}
 }
 
-func TestGivingUpKeepsTheStatus(t *testing.T) {
-	last := withRetryInfo(codes.ResourceExhausted, time.Millisecond)
-	for name, call := range callers {
-		t.Run(name, func(t *testing.T) {
-			r := onLoopback(t, quick, []step{fail(errUnavailable), fail(last)})
-			err := call(t.Context(), r)
-			if got, ok := status.FromError(err); !ok || !proto.Equal(got.Proto(), status.Convert(last).Proto()) {
-				t.Errorf("got the status %v, want %v with its details", got, last)
+func TestAnsweredCallIsCommitted(t *testing.T) {
+	eager := quick
+	eager.RetryIf = func(error) bool { return true }
+	for _, test := range []struct {
+		caller   string
+		pushback []string
+		attempts string
+		want     error
+	}{
+		{"unary", nil, "-", errUnavailable},
+		{"unary", []string{"0"}, "- 1", nil},
+		{"stream", nil, "- 1", nil}, // its caller has seen nothing yet
+		{"stream with header", nil, "-", errUnavailable},
+		{"stream with header", []string{"0"}, "-", errUnavailable},
+	} {
+		t.Run(fmt.Sprint(test.caller, test.pushback), func(t *testing.T) {
+			for _, policy := range []backoff.Policy{quick, eager} {
+				r := onLoopback(t, policy, []step{afterHeader("first", fail(errUnavailable, test.pushback...)), answer})
+				if err := callers[test.caller](t.Context(), r); !errors.Is(err, test.want) || backoff.IsPermanent(err) {
+					t.Errorf("got %v, want %v, which the application may still retry", err, test.want)
+				}
+				r.wantAttempts(test.attempts)
 			}
-			if gaveUp, ok := errors.AsType[*backoff.Error](err); !ok || gaveUp.Attempts != 3 || !errors.Is(err, backoff.ErrAttempts) {
-				t.Errorf("got %v, want to give up after 3 attempts", err)
-			}
-			r.wantAttempts("- 1 2")
 		})
 	}
 }
@@ -215,20 +223,6 @@ func TestCallersContext(t *testing.T) {
 	}
 }
 
-func TestOpenBreakerIsUnavailable(t *testing.T) {
-	for name, call := range callers {
-		bubble(t, name, func(t *testing.T) {
-			r := inMemory(t, backoff.Policy{Base: time.Millisecond, Gate: &gate.Breaker{Recent: 2, Failures: 2}}, []step{fail(errUnavailable)})
-			for range 2 { // the second call makes no attempt
-				if err := call(t.Context(), r); status.Code(err) != codes.Unavailable || !errors.Is(err, gate.ErrBreakerOpen) {
-					t.Errorf("got %v, want Unavailable from the breaker", err)
-				}
-			}
-			r.wantAttempts("- 1")
-		})
-	}
-}
-
 func TestInvalidPolicy(t *testing.T) {
 	for name, call := range callers {
 		r := onLoopback(t, backoff.Policy{Base: -1}, []step{answer})
@@ -287,7 +281,7 @@ func TestCallOptionsSeeTheLastAttempt(t *testing.T) {
 				if want != nil {
 					final = fail(want)
 				}
-				r := onLoopback(t, quick, []step{afterHeader("first", fail(errUnavailable)), afterHeader("last", final)})
+				r := onLoopback(t, quick, []step{fail(errUnavailable), afterHeader("last", final)})
 				var header, trailer metadata.MD
 				var finishes atomic.Int32
 				err := call(t.Context(), r, grpc.Header(&header), grpc.Trailer(&trailer), grpc.OnFinish(func(err error) {

@@ -42,7 +42,7 @@ func withHints(err error, trailer metadata.MD) error {
 	if err == nil {
 		return nil
 	}
-	st := status.Convert(err)
+	st := statusOf(err)
 	if delay, ok := retryDelay(st); ok {
 		err = &statusError{backoff.RetryAfter(delay, err), st}
 	}
@@ -78,13 +78,21 @@ func withStatus(err error) error {
 	case errors.Is(gaveUp.Reason, context.Canceled):
 		st = status.FromContextError(gaveUp.Reason)
 	case gaveUp.Err != nil:
-		st = status.Convert(gaveUp.Err)
+		st = statusOf(gaveUp.Err)
 	case errors.Is(gaveUp.Reason, context.DeadlineExceeded):
 		st = status.New(codes.DeadlineExceeded, err.Error())
 	default: // the gate allowed no attempt
 		st = status.New(codes.Unavailable, err.Error())
 	}
 	return &statusError{err, st}
+}
+
+// statusOf also knows a context's own errors, which a later interceptor may return as they are.
+func statusOf(err error) *status.Status {
+	if st, ok := status.FromError(err); ok {
+		return st
+	}
+	return status.FromContextError(err)
 }
 
 // A statusError keeps a status as the server sent it. Of an error that merely wraps one,
@@ -100,6 +108,6 @@ func (e *statusError) Unwrap() error              { return e.error }
 // A timeoutError is our own deadline, as opposed to one that the server met further on.
 type timeoutError struct{ statusError }
 
-func timedOut(err error) error { return &timeoutError{statusError{err, status.Convert(err)}} }
+func timedOut(err error) error { return &timeoutError{statusError{err, statusOf(err)}} }
 
 func (*timeoutError) Is(target error) bool { return target == context.DeadlineExceeded }

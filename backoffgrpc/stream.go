@@ -16,7 +16,8 @@ import (
 )
 
 // StreamClientInterceptor returns an interceptor that retries a server stream until its first message
-// arrives. Client and bidirectional streams pass through. It is safe for concurrent use.
+// arrives, or until Header has given the caller its headers. Client and bidirectional streams pass
+// through. It is safe for concurrent use.
 //
 // The policy's AttemptTimeout, if set, bounds only the time that the caller spends waiting for the
 // server's headers, which come with the first message at the latest. It never ends a stream that the
@@ -25,7 +26,7 @@ import (
 // Retries happen inside the stream's methods. The policy's gate and observer hear the result at the first
 // message, or when the stream or its context ends without one: in the last case on another goroutine.
 func StreamClientInterceptor(policy backoff.Policy) grpc.StreamClientInterceptor {
-	policy = withDefaults(policy)
+	policy, timeout := splitTimeout(policy)
 	return func(ctx context.Context, desc *grpc.StreamDesc, cc *grpc.ClientConn, method string, streamer grpc.Streamer, opts ...grpc.CallOption) (grpc.ClientStream, error) {
 		if desc.ClientStreams || !desc.ServerStreams {
 			return streamer(ctx, desc, cc, method, opts...)
@@ -33,11 +34,11 @@ func StreamClientInterceptor(policy backoff.Policy) grpc.StreamClientInterceptor
 		opts, onFinish := splitOnFinish(opts)
 		s := &retryingStream{
 			ctx:      ctx,
-			timeout:  policy.AttemptTimeout,
+			timeout:  timeout,
 			open:     func(ctx context.Context) (grpc.ClientStream, error) { return streamer(ctx, desc, cc, method, opts...) },
 			onFinish: onFinish,
-			call:     policy.Start(),
 		}
+		s.call = untilCommitted(policy, &s.committed).Start()
 		if s.advance(); s.err != nil {
 			onFinish(s.err)
 			return nil, s.err
@@ -64,6 +65,8 @@ type retryingStream struct {
 	err     error          // why the call ended without a message
 	request any
 	closed  bool
+
+	committed bool // the caller has current's headers, which another attempt's messages would not match
 }
 
 func (s *retryingStream) SendMsg(m any) error {
@@ -98,8 +101,11 @@ func (s *retryingStream) Header() (metadata.MD, error) {
 	for {
 		attempt, retrying, _ := s.state()
 		header, headerErr := attempt.header()
-		if header != nil || !retrying {
+		if !retrying || header != nil && s.commit(attempt) {
 			return header, headerErr
+		}
+		if header != nil {
+			continue
 		}
 		err := headerErr
 		if err == nil {
@@ -146,16 +152,28 @@ func (s *retryingStream) state() (current *streamAttempt, retrying bool, err err
 	return s.current, s.call != nil, s.err
 }
 
+// commit makes attempt the last, unless another has already taken over.
+func (s *retryingStream) commit(attempt *streamAttempt) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.current != attempt {
+		return false
+	}
+	s.committed = true
+	return true
+}
+
 // settle takes the result of an operation on attempt, where nil and io.EOF are successes. It reports
 // that another attempt has taken over, or else returns the result for the caller.
 func (s *retryingStream) settle(attempt *streamAttempt, result error) (retried bool, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.call != nil && s.current == attempt {
-		s.call.Record(nil)
 		if failed(result) {
 			attempt.cancel(nil)
 			s.call.Record(result)
+		} else {
+			s.call.Record(nil)
 		}
 		s.advance()
 	}

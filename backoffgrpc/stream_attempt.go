@@ -10,9 +10,31 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
+
+	"github.com/backoff/backoff"
 )
 
 var errNoAnswer = timedOut(status.Error(codes.DeadlineExceeded, "no answer within the attempt timeout"))
+
+// splitTimeout takes AttemptTimeout out of a policy. The loop would count it by the clock, and tell the
+// gate that an answer which was only read late had timed out.
+func splitTimeout(policy backoff.Policy) (backoff.Policy, time.Duration) {
+	timeout := policy.AttemptTimeout
+	if timeout > 0 && policy.Gate != nil {
+		policy.AttemptTimeout, policy.Gate = 0, timeoutGate{policy.Gate}
+	}
+	return policy, timeout
+}
+
+// A timeoutGate hears of a real timeout as a failure, even if RetryIf refused it.
+type timeoutGate struct{ backoff.Gate }
+
+func (g timeoutGate) Record(ctx context.Context, now time.Time, o backoff.Outcome) {
+	if errors.Is(o.Err, errNoAnswer) {
+		o.Verdict = backoff.Failed
+	}
+	g.Gate.Record(ctx, now, o)
+}
 
 // A streamAttempt is one try at a server stream. Its timeout is a timer and not a deadline, since a
 // deadline could not be lifted once the server has answered.
@@ -74,7 +96,7 @@ func (a *streamAttempt) receiveFirst(m any) error {
 		_, _ = a.header() // only to wait under the timeout; receive tells how that went
 	}
 	switch err := a.receive(m); {
-	case a.expired() && (err == nil || status.Code(err) == codes.Canceled):
+	case a.expired() && (err == nil || statusOf(err).Code() == codes.Canceled):
 		return errNoAnswer
 	case failed(err):
 		return withHints(err, a.Trailer())

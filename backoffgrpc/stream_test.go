@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -92,6 +93,31 @@ func TestAttemptTimeoutSparesAHealthyStream(t *testing.T) {
 				t.Errorf("got %d messages and %v, want %d and the end", messages, err, test.messages)
 			}
 			r.wantAttempts("-")
+		})
+	}
+}
+
+func TestGateHearsHowAStreamWent(t *testing.T) {
+	notFound := fail(status.Error(codes.NotFound, "no such topic"))
+	never := func(error) bool { return false }
+	for _, test := range []struct {
+		name    string
+		script  []step
+		retryIf func(error) bool
+		want    []backoff.Verdict
+	}{
+		{"retried", []step{fail(errUnavailable), answer}, nil, []backoff.Verdict{backoff.Failed, backoff.Healthy}},
+		{"an answer that is read late", []step{notFound}, nil, []backoff.Verdict{backoff.Healthy}},
+		{"a timeout that is not retried", []step{hang}, never, []backoff.Verdict{backoff.Failed}},
+	} {
+		bubble(t, test.name, func(t *testing.T) {
+			var heard fixedGate
+			r := inMemory(t, backoff.Policy{AttemptTimeout: time.Second, RetryIf: test.retryIf, Gate: &heard}, test.script)
+			stream := r.watch(t.Context())
+			time.Sleep(time.Minute)
+			if _, err := drain(stream); !slices.Equal(heard.verdicts, test.want) {
+				t.Errorf("the stream ended with %v, and the gate heard %v; want %v", err, heard.verdicts, test.want)
+			}
 		})
 	}
 }
