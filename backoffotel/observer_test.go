@@ -114,6 +114,28 @@ func TestRetriesAndWaitsByReason(t *testing.T) {
 	})
 }
 
+func TestPollingIsWhatTheLoopTakesAsPolling(t *testing.T) {
+	for err, want := range map[error]string{
+		fmt.Errorf("job 7: %w", backoff.ErrNotDone):                          "not_done",
+		backoff.RetryAfter(time.Second, backoff.ErrNotDone):                  "not_done",
+		&backoff.Error{Reason: backoff.ErrAttempts, Err: backoff.ErrNotDone}: "error",
+		errors.Join(io.EOF, backoff.ErrNotDone):                              "error",
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			m := newMeters()
+			polling := true // only polling skips RetryIf
+			policy := backoff.Policy{Observe: backoffotel.Observer(m, "poll"), RetryIf: func(error) bool {
+				polling = false
+				return true
+			}}
+			must(t, policy.Do(t.Context(), failing(err)))
+			if got := m.series(t); got["backoff.retries backoff.operation=poll,backoff.reason="+want] != 1 || polling != (want == "not_done") {
+				t.Errorf("after %q, got %v and polling is %v; want %s", err, got, polling, want)
+			}
+		})
+	}
+}
+
 func TestCallsThatNeedNoRetryAreOnlyCounted(t *testing.T) {
 	m := newMeters()
 	must(t, backoff.Policy{Observe: backoffotel.Observer(m, "charge")}.Do(t.Context(), failing()))

@@ -10,7 +10,7 @@ import (
 
 func retryReason(err error) string {
 	switch _, hinted := backoff.Hint(err); {
-	case err == backoff.ErrNotDone: //nolint:errorlint // as in the loop, only the bare value means polling
+	case polling(err):
 		return "not_done"
 	case hinted:
 		return "hint"
@@ -19,6 +19,11 @@ func retryReason(err error) string {
 	default:
 		return "error"
 	}
+}
+
+// polling sees ErrNotDone as the loop does: through plain wrappers, and not in an inner loop that gave up.
+func polling(err error) bool {
+	return err != nil && (err == backoff.ErrNotDone || polling(errors.Unwrap(err))) //nolint:errorlint // errors.Is would look further
 }
 
 func giveUpReason(reason error) string {
