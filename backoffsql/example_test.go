@@ -16,9 +16,8 @@ func ExampleTransact() {
 	defer db.Close()
 	ctx := context.Background()
 
-	policy := backoff.Policy{Attempts: 10}
 	opts := &sql.TxOptions{Isolation: sql.LevelSerializable}
-	err := backoffsql.Transact(ctx, db, policy, opts, func(ctx context.Context, tx *sql.Tx) error {
+	err := backoffsql.Transact(ctx, db, backoff.Policy{}, opts, func(ctx context.Context, tx *sql.Tx) error {
 		fmt.Println("transferring")
 		if _, err := tx.ExecContext(ctx, "UPDATE accounts SET balance = balance - 10 WHERE id = 1"); err != nil {
 			return err

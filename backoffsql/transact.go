@@ -21,10 +21,12 @@ import (
 // since drivers report a lost reply with errors that other loops take as safe to retry.
 var ErrCommitUnknown = errors.New("backoffsql: the commit's outcome is unknown")
 
-// A conflict lasts about as long as the transaction that won it.
+// A conflict lasts about as long as the transaction that won it, but on busy rows the loser often loses
+// again: the usual 6 attempts would be spent in a third of a second.
 const (
-	defaultBase = 10 * time.Millisecond
-	defaultCap  = time.Second
+	defaultBase     = 10 * time.Millisecond
+	defaultCap      = time.Second
+	defaultAttempts = 30
 )
 
 // Transact runs fn in a transaction and commits it if fn returns nil. Otherwise, or if fn panics, it
@@ -35,8 +37,9 @@ const (
 // Since fn may run many times, it should change nothing outside the transaction. It must return, or
 // wrap with %w, the first error that a statement gives, and must not commit or roll back.
 //
-// If the policy has no Base and no Slot, the first window is 10 ms, and if it has no Cap and no Growth
-// either, windows stop growing at 1 s. Its RetryIf, if set, replaces Retryable. Opts may be nil.
+// If the policy has no Base and no Slot, the first window is 10 ms. If it has no Cap and no Growth
+// either, windows stop growing at 1 s, and there are 30 attempts unless it sets Attempts or MaxElapsed.
+// Its RetryIf, if set, replaces Retryable. Opts may be nil.
 func Transact(ctx context.Context, db *sql.DB, policy backoff.Policy, opts *sql.TxOptions, fn func(context.Context, *sql.Tx) error) error {
 	return withDefaults(policy).Do(ctx, func(ctx context.Context) error {
 		return attempt(ctx, db, opts, fn)
@@ -52,6 +55,9 @@ func withDefaults(policy backoff.Policy) backoff.Policy {
 	}
 	if policy.Cap == 0 && policy.Growth == nil {
 		policy.Cap = defaultCap
+		if policy.Attempts == 0 && policy.MaxElapsed == 0 {
+			policy.Attempts = defaultAttempts
+		}
 	}
 	if policy.Cap == 0 || policy.Cap > defaultBase { // a shorter Cap is its own Base
 		policy.Base = defaultBase

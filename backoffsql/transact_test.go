@@ -191,7 +191,7 @@ func TestOptionsReachTheDriver(t *testing.T) {
 
 func TestWaits(t *testing.T) {
 	for text, wantMillis := range map[string][]int64{
-		"":                      {10, 20, 40, 80, 160},
+		"":                      append([]int64{10, 20, 40, 80, 160, 320, 640}, slices.Repeat([]int64{1000}, 22)...),
 		"attempts=10":           {10, 20, 40, 80, 160, 320, 640, 1000, 1000},
 		"cap=30ms":              {10, 20, 30, 30, 30},
 		"cap=2ms":               {2, 2, 2, 2, 2},
@@ -217,6 +217,15 @@ func TestWaits(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestMaxElapsedLiftsTheDefaultAttempts(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		conflicts := failing(slices.Repeat([]error{errConflict}, 50)...)
+		if err := backoffsql.Transact(t.Context(), (&fake{}).open(t), backoff.Policy{MaxElapsed: time.Minute}, nil, conflicts); err != nil {
+			t.Error(err)
+		}
+	})
 }
 
 func TestInvalidPolicyNamesItsOwnField(t *testing.T) {

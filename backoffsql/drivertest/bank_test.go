@@ -46,6 +46,7 @@ type bank struct {
 
 func newBank(t *testing.T, db *sql.DB) *bank {
 	b := &bank{DB: db, t: t}
+	// How often a transfer loses depends on the machine's speed, so no limit would be safe here.
 	b.policy = backoff.Policy{Attempts: backoff.Forever, Observe: func(_ context.Context, e backoff.Event) {
 		if !e.Done {
 			b.mu.Lock()

@@ -13,7 +13,7 @@ import (
 )
 
 func transactWithPgx(ctx context.Context, conn *pgx.Conn, fn func(pgx.Tx) error) error {
-	policy := backoff.Policy{Base: 10 * time.Millisecond, RetryIf: backoffsql.Retryable}
+	policy := backoff.Policy{Attempts: 30, Base: 10 * time.Millisecond, Cap: time.Second, RetryIf: backoffsql.Retryable}
 	return policy.Do(ctx, func(ctx context.Context) error {
 		return pgx.BeginTxFunc(ctx, conn, pgx.TxOptions{IsoLevel: pgx.Serializable}, fn)
 	})
