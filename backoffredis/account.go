@@ -18,6 +18,9 @@ const (
 	// batchInterval is how long credits are gathered, and how long word of an empty budget is trusted.
 	batchInterval = time.Second
 
+	// maxRefusal is the longest that a refused caller stays away: successes may earn a token before time does.
+	maxRefusal = 10 * time.Second
+
 	// The bounds on how long an idle budget's keys last.
 	minLifetime, maxLifetime = time.Minute, 30 * 24 * time.Hour
 
@@ -151,10 +154,10 @@ func (a *account) knownEmpty(now time.Time) bool {
 	return now.Sub(a.heard) < batchInterval && a.tokensAt(now) < wholeToken
 }
 
-// untilToken returns how long time alone takes to earn the next token.
+// untilToken returns how long time alone takes to earn the next token, up to maxRefusal.
 func (a *account) untilToken(now time.Time) time.Duration {
 	tokens, _ := a.estimate(now)
-	seconds := min(max(1-tokens, 0)/a.perSecond, backoff.NoLimit.Seconds()/2)
+	seconds := min(max(1-tokens, 0)/a.perSecond, maxRefusal.Seconds())
 	return max(time.Duration(math.Ceil(seconds*float64(time.Second))), 1)
 }
 

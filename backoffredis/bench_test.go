@@ -96,7 +96,15 @@ func measureFleet(b *testing.B, kind string, processes, rate int, answer service
 	seconds := time.Since(began).Seconds()
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(commands/seconds/float64(processes), "commands/s/process")
-	b.ReportMetric(float64(len(seen.all())), "troubles")
+	troubles := make(map[string]int)
+	for _, err := range seen.all() {
+		if err != nil {
+			troubles[err.Error()]++
+		}
+	}
+	if len(troubles) > 0 {
+		b.Log("the machine did not keep up, or Redis failed: ", troubles)
+	}
 	if processes > 1 { // with one, the server's idling is most of its time
 		b.ReportMetric(cpu/commands*1e6, "redis-µs/command")
 	}

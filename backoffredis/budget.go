@@ -80,8 +80,8 @@ func (b *Budget) Tokens(now time.Time) float64 {
 	return b.local.Tokens(now)
 }
 
-// Reserve takes a token, or refuses with [gate.ErrBudgetEmpty] and the time that it takes to earn one.
-// It waits for Redis no longer than Timeout, nor than a quarter of the time left to ctx.
+// Reserve takes a token, or refuses with [gate.ErrBudgetEmpty] and the time that it takes to earn one, up to
+// 10 s. It waits for Redis no longer than Timeout, nor than a quarter of the time left to ctx.
 func (b *Budget) Reserve(ctx context.Context, now time.Time) (time.Duration, error) {
 	b.init()
 	wait, refusal := b.local.Reserve(ctx, now)

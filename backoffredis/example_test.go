@@ -78,19 +78,25 @@ func ExampleBudget_observe() {
 func ExampleJam_Sync() {
 	ctx, rdb := context.Background(), connect()
 	defer rdb.Close()
-	fetch := func(context.Context) error { return backoff.RetryAfter(time.Hour, errors.New("rate limited")) }
+	requests := 0
+	fetch := func(context.Context) error {
+		requests++
+		return backoff.RetryAfter(time.Hour, errors.New("rate limited"))
+	}
 
 	// Each run stands for a short-lived process. The second obeys the hint that the first one got.
 	run := func() error {
 		jam := &backoffredis.Jam{Client: rdb, Key: "github", MaxHold: time.Hour}
-		_ = jam.Sync(ctx)                          // learn of a jam; without Redis, go on
-		defer jam.Sync(context.WithoutCancel(ctx)) //nolint:errcheck // pass on a hint, if Redis is there
-
-		return backoff.Policy{Gate: jam}.Do(ctx, fetch)
+		_ = jam.Sync(ctx) // learn of a jam; without Redis, go on
+		err := backoff.Policy{Gate: jam}.Do(ctx, fetch)
+		_ = jam.Sync(context.WithoutCancel(ctx)) // pass on a hint, even after a cancellation
+		return err
 	}
-	fmt.Println(run())
-	fmt.Println(run())
+	for range 2 {
+		err := run()
+		fmt.Println("told to wait:", errors.Is(err, backoff.ErrMaxHint), "requests so far:", requests)
+	}
 	// Output:
-	// gave up after 1 attempt (told to wait too long): rate limited
-	// gave up before the first attempt (told to wait too long)
+	// told to wait: true requests so far: 1
+	// told to wait: true requests so far: 1
 }

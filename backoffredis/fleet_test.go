@@ -168,3 +168,15 @@ func TestOldProtocol(t *testing.T) {
 	s := startServer(t)
 	wantSharing(t, closing(t, redis.NewClient(&redis.Options{Network: "unix", Addr: s.socket, Protocol: 2})), "k")
 }
+
+func TestDocumentedPermissionsAreEnough(t *testing.T) {
+	s := startServer(t)
+	s.do(t, "acl", "setuser", "gates", "on", ">secret", "~backoff:*", "+evalsha", "+eval", "+time", "+type", "+hmget", "+hset",
+		"+get", "+set", "+pttl", "+pexpire", "+pexpireat", "+rename")
+	client := closing(t, redis.NewClient(&redis.Options{Network: "unix", Addr: s.socket, Username: "gates", Password: "secret"}))
+	s.do(t, "set", jamKey, "junk")
+	if err := newJam(client).Sync(t.Context()); err == nil || !strings.Contains(err.Error(), "JUNK") {
+		t.Errorf("junk was not set aside: %v", err)
+	}
+	wantSharing(t, client, "k")
+}

@@ -65,12 +65,12 @@ func TestJamIsReadTwiceASecondUntilIdle(t *testing.T) {
 func TestJamIsSeenWithinASecond(t *testing.T) {
 	inBubble(t, func(t *testing.T, client *redis.Client, _ *wire) {
 		here, there := newJam(client), newJam(client)
-		for i := range time.Duration(20) {
+		for i := range 20 {
 			// Every phase of the two processes' timers gets its turn.
 			must(t, there.Sync(t.Context()))
-			time.Sleep(i * 25 * time.Millisecond)
+			time.Sleep(time.Duration(i) * 25 * time.Millisecond)
 			must(t, here.Sync(t.Context()))
-			hold := (i + 1) * 3 * time.Minute
+			hold := time.Duration(i+1) * 3 * time.Minute
 			hint(here, hold)
 			time.Sleep(751 * time.Millisecond)
 			about(t, there.Remaining(time.Now()), hold)

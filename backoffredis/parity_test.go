@@ -52,7 +52,8 @@ func TestBudgetBehavesAsGateBudget(t *testing.T) {
 				}
 				redisTime := func() time.Time { return time.UnixMilli(int64(s.number(t, "hget", key, "updated"))).Add(skipped) }
 
-				if random.IntN(2) == 0 {
+				// Good times come first, so that the limit on what is held decides; then the budget is drained.
+				if step >= 100 && random.IntN(2) == 0 {
 					wait, err := shared.Reserve(ctx, time.Now())
 					wantWait, wantErr := local.Reserve(ctx, redisTime())
 					if !errors.Is(err, wantErr) || (wait-wantWait).Abs() > time.Millisecond {
