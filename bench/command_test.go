@@ -137,6 +137,7 @@ func peakMemory(tb testing.TB, backoff string, size int64, flags ...string) floa
 	must(err)
 	defer zeros.Close()
 	cmd := exec.CommandContext(tb.Context(), backoff, slices.Concat([]string{"run"}, flags, []string{"cat"})...)
+	cmd.Env = append(os.Environ(), "BACKOFF_POLICY=")
 	cmd.Stdin = io.LimitReader(zeros, size)
 	var warnings bytes.Buffer
 	cmd.Stderr = &warnings

@@ -31,7 +31,7 @@ func TestCurlGetsItsPageFromALateServer(t *testing.T) {
 	url := fmt.Sprintf("http://127.0.0.1:%d/", address.(*syscall.SockaddrInet4).Port)
 	p := backoffRun(t, "--max-elapsed", "2m", "--", "curl", "-fsS", url)
 	var page strings.Builder
-	p.Env, p.Stdout = append(p.Env, "BACKOFF_POLICY=", "no_proxy=*"), &page
+	p.Env, p.Stdout = append(p.Env, "BACKOFF_POLICY="), &page
 	p.start().await("attempt 2 failed with status 7; retrying")
 
 	must(t, syscall.Listen(fd, 1))

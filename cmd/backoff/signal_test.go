@@ -89,19 +89,22 @@ func TestGracefulStopIsASuccessWithItsOutput(t *testing.T) {
 
 func TestTimeoutStillAppliesAfterASignal(t *testing.T) {
 	t.Parallel()
-	// The attempts go on until one has set its trap in time.
-	p := backoffRun(t, "-n", "forever", "--steps", "1ms", "-t", "300ms", "--grace", "10ms",
-		"sh", "-c", "trap '' HUP; kill -HUP $PPID; exec sleep 1000").start()
+	// The attempts go on until one has set its traps in time. It outlasts TERM, so the signal finds it running.
+	p := backoffRun(t, "-n", "forever", "--steps", "1ms", "-t", "300ms", "--grace", "1s",
+		"sh", "-c", "trap '' HUP TERM; kill -HUP $PPID; exec sleep 1000").start()
 	p.await("received HUP")
 	p.wantEnd("exit status 124")
 }
 
-func TestUserSignalsOnlyPassThrough(t *testing.T) {
+func TestOtherSignalsOnlyPassThrough(t *testing.T) {
 	t.Parallel()
-	p := backoffRun(t, "sh", "-c", "test $BACKOFF_ATTEMPT = 2 && exit; trap 'echo reloaded' USR1; trap 'exit 1' USR2; "+idle).start()
+	p := backoffRun(t, "sh", "-c",
+		"test $BACKOFF_ATTEMPT = 2 && exit; trap 'echo caught' USR1 WINCH ALRM ABRT; trap 'exit 1' USR2; "+idle).start()
 	p.await("ready")
-	p.signal(syscall.SIGUSR1)
-	p.await("reloaded")
+	for _, sig := range []syscall.Signal{syscall.SIGUSR1, syscall.SIGWINCH, syscall.SIGALRM, syscall.SIGABRT} {
+		p.signal(sig)
+		p.await("caught")
+	}
 	p.signal(syscall.SIGUSR2)
 	p.wantEnd("exit status 0")
 }
@@ -141,6 +144,7 @@ func TestSignalOutlastsAReaderThatNeverReads(t *testing.T) {
 	must(t, err)
 	p.signal(syscall.SIGTERM)
 	p.wantEnd("signal: terminated")
+	p.wantCount("output was lost: received TERM", 1)
 }
 
 // startAsInit starts p as process 1 of a new PID namespace.

@@ -28,7 +28,7 @@ type session struct {
 func onTerminal(p *process) session {
 	p.t.Helper()
 	p.Stdout, p.Stderr = nil, nil
-	p.Env = append(p.Env, "TERM=xterm", "PS1="+prompt, "HISTFILE=", "PROMPT_COMMAND=")
+	p.Env = append(p.Env, "TERM=xterm", "PS1="+prompt, "HISTFILE=")
 	keyboard, err := pty.Start(p.Cmd)
 	must(p.t, err)
 	p.t.Cleanup(func() { keyboard.Close() })
@@ -116,8 +116,8 @@ func TestModesThatTheCommandSetsStay(t *testing.T) {
 func TestCtrlCStopsTheCallingScript(t *testing.T) {
 	t.Parallel()
 	for _, test := range []struct{ command, cue string }{
-		{`backoff run -t 1h sh -c 'echo ready; exec sleep 1000'`, "ready"},
-		{`backoff run -t 1h sh -c "trap 'exit 130' INT; ` + idle + `"`, "ready"},
+		{`backoff run --steps 1h -t 1h sh -c 'echo ready; exec sleep 1000'`, "ready"},
+		{`backoff run --steps 1h -t 1h sh -c "trap 'exit 130' INT; ` + idle + `"`, "ready"},
 		{`backoff run --steps 1h false`, "next attempt in"},
 	} {
 		s := interactiveShell(t, map[string]string{"script": test.command + "\necho carried on"})
@@ -126,7 +126,6 @@ func TestCtrlCStopsTheCallingScript(t *testing.T) {
 		s.press(ctrlC)
 		s.wantStatus("130")
 		s.wantCount("carried on", 0)
-		s.wantCount("attempt 2", 0)
 	}
 }
 

@@ -43,6 +43,9 @@ func chooseRoute(cfg Config) route {
 // ErrReaderGone is a [Result.Unrepeatable], as after `| head -1`.
 var ErrReaderGone = errors.New("nothing reads standard output any more")
 
+// ReaderGone reports whether standard output is known to have lost its reader.
+func ReaderGone() bool { return canLoseReader(os.Stdout) && readerGone(os.Stdout) }
+
 var (
 	errOutputNotHeld = errors.New("standard output has already been passed on")
 	errOutputLost    = errors.New("standard output cannot be written")
@@ -141,7 +144,7 @@ func (o *output) matched() (patterns []*regexp.Regexp) {
 // unrepeatable says why the output of another attempt would have nowhere to go.
 func (o *output) unrepeatable() error {
 	switch err := o.lost(); {
-	case errors.Is(err, brokenPipe), canLoseReader(os.Stdout) && readerGone(os.Stdout):
+	case errors.Is(err, brokenPipe), ReaderGone():
 		return ErrReaderGone
 	case err != nil:
 		return errOutputLost

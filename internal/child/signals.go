@@ -72,6 +72,10 @@ func (f *forwarder) interrupt() syscall.Signal {
 	return f.first
 }
 
+// echoPatience allows for a busy machine. It is spent in full only on a command
+// that such a signal ended while this process was sent none.
+const echoPatience = 250 * time.Millisecond
+
 // awaitEcho gives this process's copy of a signal time to arrive, if result
 // looks like the work of one: a signal sent to the whole process group, such
 // as Ctrl-C, can end the command before it is seen here.
@@ -80,7 +84,7 @@ func (f *forwarder) awaitEcho(result Result) {
 		if result.Status == SignalStatus(sig) {
 			select {
 			case <-f.stopped:
-			case <-time.After(50 * time.Millisecond):
+			case <-time.After(echoPatience):
 			}
 		}
 	}

@@ -16,8 +16,9 @@ import (
 var (
 	// stopSignals are forwarded, and no attempt follows them.
 	stopSignals = []syscall.Signal{unix.SIGINT, unix.SIGTERM, unix.SIGHUP, unix.SIGQUIT}
-	// passedSignals are only forwarded.
-	passedSignals = []syscall.Signal{unix.SIGUSR1, unix.SIGUSR2}
+	// passedSignals are only forwarded. Some servers take WINCH for a graceful
+	// stop, and watchdogs send ALRM or ABRT.
+	passedSignals = []syscall.Signal{unix.SIGUSR1, unix.SIGUSR2, unix.SIGWINCH, unix.SIGALRM, unix.SIGABRT}
 )
 
 // SignalName returns a name such as "TERM", or the number of a signal that has none.

@@ -3,8 +3,6 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -18,12 +16,22 @@ func explainFlagError(cmd *cobra.Command, args []string, err error) error {
 	if bad, ok := errors.AsType[*pflag.InvalidValueError](err); ok {
 		return fmt.Errorf("--%s %.60q: %w", bad.GetFlag().Name, bad.GetValue(), bad.Unwrap())
 	}
-	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok && unknown.GetSpecifiedShortnames() == "" {
+	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok {
+		if letters := unknown.GetSpecifiedShortnames(); letters != "" {
+			if name, _, _ := strings.Cut(letters, "="); cmd.Flags().Lookup(name) != nil {
+				return fmt.Errorf("unknown flag -%s; write --%[1]s", name)
+			}
+			return pointToHelp(cmd, err)
+		}
 		name := unknown.GetSpecifiedName()
 		if advice := adviceFor(cmd.Flags(), name, valueOf(name, args)); advice != "" {
 			return fmt.Errorf("unknown flag --%s; %s", name, advice)
 		}
 	}
+	return pointToHelp(cmd, err)
+}
+
+func pointToHelp(cmd *cobra.Command, err error) error {
 	return fmt.Errorf("%w; %s --help lists the flags", err, cmd.CommandPath())
 }
 
@@ -60,7 +68,8 @@ func adviceFor(set *pflag.FlagSet, name, value string) string {
 }
 
 // policyAdvice is the policy parser's advice on another library's name for a
-// setting, with its keys spelled as flags.
+// setting, with its keys spelled as flags. The parser gives it only as text;
+// if that changes shape, the usage tests fail and users are pointed to the help.
 func policyAdvice(name, value string) string {
 	if strings.Trim(value, "0123456789") != "" {
 		value = "" // Only a count adds to the advice, and other text could pass for a key.
@@ -73,14 +82,5 @@ func policyAdvice(name, value string) string {
 	if !found {
 		return ""
 	}
-	var keys []string
-	for key := range backoff.Keys() {
-		keys = append(keys, key)
-	}
-	return "write " + regexp.MustCompile(`[a-z-]+`).ReplaceAllStringFunc(advice, func(word string) string {
-		if slices.Contains(keys, word) {
-			return "--" + word
-		}
-		return word
-	})
+	return "write " + spellAsFlags(advice, "")
 }

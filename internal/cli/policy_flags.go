@@ -2,8 +2,12 @@ package cli
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
+	"maps"
 	"os"
+	"regexp"
+	"strings"
 
 	"github.com/spf13/pflag"
 
@@ -67,7 +71,21 @@ func (f policyFlags) override(policy *backoff.Policy) error {
 	if err != nil {
 		return err
 	}
-	return policy.UnmarshalJSON(mapping)
+	if err := policy.UnmarshalJSON(mapping); err != nil {
+		return errors.New(spellAsFlags(err.Error(), "="))
+	}
+	return nil
+}
+
+// spellAsFlags puts "--" before each policy key in message that suffix follows. Quoted text is left alone.
+func spellAsFlags(message, suffix string) string {
+	keys := maps.Collect(backoff.Keys())
+	return regexp.MustCompile(`"(\\.|[^"\\])*"|[a-z-]+`+suffix).ReplaceAllStringFunc(message, func(word string) string {
+		if _, isKey := keys[strings.TrimSuffix(word, suffix)]; isKey {
+			return "--" + word
+		}
+		return word
+	})
 }
 
 // A textValue is a flag that is checked later. Its operand is what help shows after its name.

@@ -53,7 +53,23 @@ func newRootCommand(args []string) *cobra.Command {
 		return pflag.NormalizedName(strings.ReplaceAll(strings.ToLower(name), "_", "-"))
 	})
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error { return explainFlagError(cmd, args, err) })
+	usage := root.UsageFunc()
+	root.SetUsageFunc(func(cmd *cobra.Command) error {
+		out := cmd.OutOrStderr()
+		var text strings.Builder
+		cmd.SetOut(&text)
+		err := usage(cmd)
+		cmd.SetOut(out)
+		fmt.Fprint(out, withoutSwitchNotes(text.String()))
+		return err
+	})
 	return root
+}
+
+// withoutSwitchNotes blanks the note that pflag puts after each switch in the help.
+func withoutSwitchNotes(help string) string {
+	const note = "[=true|false]"
+	return strings.ReplaceAll(help, note, strings.Repeat(" ", len(note)))
 }
 
 func version() string {

@@ -3,7 +3,6 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -81,8 +80,5 @@ func orderedFlagSet() *pflag.FlagSet {
 	return set
 }
 
-// flagHelp lists flags within 100 columns, without pflag's note on each switch.
-func flagHelp(set *pflag.FlagSet) string {
-	const note = "[=true|false]"
-	return strings.ReplaceAll(set.FlagUsagesWrapped(100), note, strings.Repeat(" ", len(note)))
-}
+// flagHelp lists flags within 100 columns.
+func flagHelp(set *pflag.FlagSet) string { return withoutSwitchNotes(set.FlagUsagesWrapped(100)) }

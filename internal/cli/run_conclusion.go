@@ -31,6 +31,9 @@ type stopReason struct {
 	text string // for people
 }
 
+// unrepeatable names the reason when another attempt could not be like the first.
+const unrepeatable = "unrepeatable"
+
 func (r *stopReason) Error() string { return r.text }
 
 // reasonFor explains the result of a call that is over.

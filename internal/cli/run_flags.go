@@ -49,7 +49,12 @@ func (o *runOptions) define(set *pflag.FlagSet) {
 		"when output is passed on: live, final (the last attempt's only) or auto (final into a pipe or file)")
 	set.StringVar(&o.onRetry, "on-retry", "", "run this shell `SCRIPT` before each wait")
 	set.BoolVarP(&o.quiet, "quiet", "q", false, "say nothing about retries")
-	set.StringVar(&o.report, "report", "", "write the attempts to `FILE`, as JSON")
+	set.Func("report", "write the attempts to `FILE`, as JSON", func(path string) error {
+		if o.report = path; path == "" {
+			return errors.New("write a file's name, or leave the flag out")
+		}
+		return nil
+	})
 	set.Func("seed", "draw the same waits on every run with this `N`", func(text string) error {
 		seed, err := strconv.ParseUint(strings.TrimSpace(text), 10, 64)
 		if err != nil {

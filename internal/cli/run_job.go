@@ -59,6 +59,10 @@ func (j *job) run() error {
 	call := j.policy.Start()
 	for call.Wait(j.runner.Context()) {
 		j.narrator.stopCountdown()
+		if j.waiting && child.ReaderGone() {
+			call.Record(backoff.Permanent(&stopReason{unrepeatable, child.ErrReaderGone.Error()}))
+			continue
+		}
 		j.waiting = false
 		started := time.Now()
 		j.last = j.runner.Attempt(attemptVariable + "=" + strconv.Itoa(call.Attempts()))
@@ -88,7 +92,7 @@ func (j *job) judge(result child.Result) error {
 	case rule != nil:
 		return backoff.Permanent(rule)
 	case result.Unrepeatable != nil:
-		return backoff.Permanent(&stopReason{"unrepeatable", result.Unrepeatable.Error()})
+		return backoff.Permanent(&stopReason{unrepeatable, result.Unrepeatable.Error()})
 	case result.Ending.IsTimeout():
 		return context.DeadlineExceeded // However long it ran, it resets nothing.
 	case result.Status == 0:
@@ -125,7 +129,7 @@ func (j *job) conclude(call *backoff.Call, lost error) conclusion {
 	end := conclusion{status: j.last.Status, reason: reasonFor(call.Err(), interrupt)}
 	inAttempt := call.Attempts() > 0 && !j.waiting
 	switch {
-	case !inAttempt:
+	case !inAttempt && end.reason.name != unrepeatable:
 		end.status = statusOfCutoff(interrupt)
 	case end.status == 0 && call.Err() != nil:
 		end.status = statusNeverMatched
@@ -162,8 +166,9 @@ func (j *job) abandon() {
 	interrupt := j.runner.Interrupt()
 	end := conclusion{statusOfCutoff(interrupt), reasonFor(context.DeadlineExceeded, interrupt)}
 	if j.report.cannotBlock() {
-		_ = j.report.write(end) // There is nowhere left to complain.
+		_ = j.report.write(end) // The status is a failure already.
 	}
+	j.narrator.warnIfRead("output was lost: " + end.reason.text + ", and its reader did not take the rest within --grace")
 	raiseIfDue(end.status, interrupt)
 	os.Exit(end.status)
 }

@@ -29,6 +29,19 @@ func newNarrator(policy backoff.Policy, options runOptions) *narrator {
 // warn reports a fault, which --quiet does not hide.
 func (*narrator) warn(message string) { fmt.Fprintln(os.Stderr, prefix+message) }
 
+// warnIfRead is warn for a process about to exit, whose standard error may be what nobody reads.
+func (n *narrator) warnIfRead(message string) {
+	written := make(chan struct{})
+	go func() {
+		n.warn(message)
+		close(written)
+	}()
+	select {
+	case <-written:
+	case <-time.After(time.Second):
+	}
+}
+
 func (n *narrator) say(format string, args ...any) {
 	if !n.options.quiet {
 		n.warn(fmt.Sprintf(format, args...))

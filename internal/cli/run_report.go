@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"sync"
 	"time"
@@ -67,8 +68,14 @@ func (r *runReport) open(path string) (err error) {
 	if r.file = standardStreamAt(path, os.Stderr, os.Stdout); r.file != nil {
 		return nil
 	}
-	if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && standardStreamAt(path, os.Stdin) != nil {
-		return errors.New(path + " is standard input")
+	if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
+		if standardStreamAt(path, os.Stdin) != nil {
+			return errors.New(path + " is standard input")
+		}
+		// With the name left out, as by an unset variable, the flag takes the command.
+		if info.Mode()&0o111 != 0 && !replaceable(path) {
+			return errors.New(path + " is a program")
+		}
 	}
 	if r.file, err = os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o666); err != nil {
 		return err
@@ -84,6 +91,20 @@ func (r *runReport) open(path string) (err error) {
 		err = r.file.Truncate(0)
 	}
 	return err
+}
+
+// replaceable reports whether a file is empty or starts as a report does. On
+// some file systems every file is executable.
+func replaceable(path string) bool {
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	const start = "{\n  \"status\":"
+	head := make([]byte, len(start))
+	n, err := file.Read(head)
+	return errors.Is(err, io.EOF) || string(head[:n]) == start
 }
 
 func standardStreamAt(path string, streams ...*os.File) *os.File {
