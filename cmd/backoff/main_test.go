@@ -7,17 +7,35 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
+	"path/filepath"
+	"runtime"
 	"strconv"
 	"strings"
 	"syscall"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
+	"golang.org/x/sys/unix"
 )
 
 // TestMain puts this binary on PATH as backoff, so under -race the command is checked too.
 func TestMain(m *testing.M) {
+	if filepath.Base(os.Args[0]) != "backoff" {
+		unblockSignals()
+	}
 	testscript.Main(suite{m}, map[string]func(){"backoff": main})
+}
+
+// unblockSignals starts this program again if it inherited blocked signals,
+// which each of its threads would hand down to the commands under test.
+func unblockSignals() {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	var none, blocked unix.Sigset_t
+	if unix.PthreadSigmask(unix.SIG_SETMASK, &none, &blocked) == nil && blocked != none {
+		self, _ := os.Executable()
+		panic(syscall.Exec(self, os.Args, os.Environ()))
+	}
 }
 
 type suite struct{ *testing.M }
