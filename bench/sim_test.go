@@ -1,9 +1,12 @@
+//go:build unix
+
 package bench_test
 
 import (
 	"fmt"
 	"math/rand/v2"
 	"runtime"
+	"syscall"
 	"testing"
 	"time"
 
@@ -12,9 +15,7 @@ import (
 	"github.com/backoff/backoff/sim"
 )
 
-// Each simulation uses one core, so on an idle machine a second here is a CPU-second.
-
-// BenchmarkSimContention reports millions of messages a second. A million clients need a policy with
+// BenchmarkSimContention reports millions of messages for each CPU-second. A million clients need a policy with
 // no cap, or the work would grow with their square.
 func BenchmarkSimContention(b *testing.B) {
 	for _, size := range []struct {
@@ -24,14 +25,14 @@ func BenchmarkSimContention(b *testing.B) {
 		b.Run(fmt.Sprint("clients=", size.clients), func(b *testing.B) {
 			model := sim.Contention{Policy: backoff.Policy{Base: 10 * time.Millisecond, Cap: size.cap}, Clients: size.clients}
 			messages := 0
-			simulate(b, &model.Progress, func(seed uint64) error {
+			cpu := simulate(b, &model.Progress, func(seed uint64) error {
 				result, err := model.Run(b.Context(), seed)
 				if model.Progress == nil {
 					messages += 4 * result.Calls
 				}
 				return err
 			})
-			b.ReportMetric(float64(messages)/b.Elapsed().Seconds()/1e6, "Mmsg/s")
+			b.ReportMetric(float64(messages)/cpu.Seconds()/1e6, "Mmsg/cpu-s")
 		})
 	}
 }
@@ -47,7 +48,9 @@ func BenchmarkSimOutage(b *testing.B) {
 		{"default", func(*sim.Outage) {}},
 		{"gate=budget", func(m *sim.Outage) { m.NewGate = budget }},
 		{"length=x10", func(m *sim.Outage) { m.Duration *= 10 }},
-		{"traffic=x10", func(m *sim.Outage) { m.Clients, m.Rate, m.Capacity, m.Queue = 10*m.Clients, 10*m.Rate, 10*m.Capacity, 10*m.Queue }},
+		{"traffic=x10", func(m *sim.Outage) {
+			m.Clients, m.Rate, m.Capacity, m.Queue = 10*m.Clients, 10*m.Rate, 10*m.Capacity, 10*m.Queue
+		}},
 		{"gate=budget/clients=1000000", func(m *sim.Outage) { m.NewGate, m.Clients = budget, 1_000_000 }},
 	} {
 		b.Run(variant.name, func(b *testing.B) {
@@ -75,14 +78,25 @@ func BenchmarkSimEthernet(b *testing.B) {
 	}
 }
 
-// simulate times run. Then it makes one more, untimed, in which the model's progress hook weighs the
-// live heap after each twentieth.
-func simulate(b *testing.B, progress *func(float64), run func(seed uint64) error) {
+// simulate times run, and returns the CPU time that it took in all. Then it makes one more, untimed,
+// in which the model's progress hook weighs the live heap after each twentieth.
+func simulate(b *testing.B, progress *func(float64), run func(seed uint64) error) time.Duration {
+	cpuTime := func() time.Duration {
+		var usage syscall.Rusage
+		if err := syscall.Getrusage(syscall.RUSAGE_SELF, &usage); err != nil {
+			b.Fatal(err)
+		}
+		return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+	}
+	start := cpuTime()
 	for seed := uint64(0); b.Loop(); seed++ {
 		if err := run(seed); err != nil {
 			b.Fatal(err)
 		}
 	}
+	cpu := cpuTime() - start
+	b.ReportMetric(1000*cpu.Seconds()/float64(b.N), "cpu-ms/op")
+
 	liveMegabytes := func() float64 {
 		var stats runtime.MemStats
 		runtime.GC()
@@ -100,4 +114,5 @@ func simulate(b *testing.B, progress *func(float64), run func(seed uint64) error
 		b.Fatal(err)
 	}
 	b.ReportMetric(peak, "live-MB")
+	return cpu
 }

@@ -20,7 +20,7 @@ type outageTally struct {
 func newOutageTally(m *Outage) outageTally {
 	t := outageTally{end: m.Duration}
 	t.stallFrom, t.stallTo = m.stall()
-	t.found.Interval = ((m.Duration-1)/(timelineEntries*time.Second) + 1) * time.Second
+	t.found.Interval = ((m.Duration - 1) / timelineEntries).Truncate(time.Second) + time.Second
 	t.found.Timeline = make([]Traffic, m.Duration/t.found.Interval)
 	t.to = t.nextEdge()
 	return t

@@ -20,7 +20,7 @@ type Plan struct {
 	Outage time.Duration
 }
 
-// A PlanResult describes a policy. Its percentiles and chances come from up to 200,000 sampled calls.
+// A PlanResult describes a policy. Its percentiles and chances come from up to 100,000 sampled calls.
 type PlanResult struct {
 	// Retries lists the retries in order. Of more than 50, it lists those that lead up to the steady
 	// state, up to 50, and then the last if the policy sets Attempts and no MaxElapsed.
@@ -57,8 +57,8 @@ type Retry struct {
 const (
 	maxListed       = 50
 	maxPlanAttempts = 2_000_000
-	sampledAttempts = 5_000_000 // for one figure
-	maxSamples      = 200_000
+	sampledAttempts = 2_000_000 // for one figure
+	maxSamples      = 100_000
 )
 
 // samplesFor returns how many calls to sample if each makes so many attempts. Long calls need

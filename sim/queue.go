@@ -39,6 +39,7 @@ type queue struct {
 const (
 	nearSize    = 512
 	smallBucket = 64
+	largeBucket = 1 << 16
 )
 
 func (q *queue) push(e event) {
@@ -80,7 +81,9 @@ func (q *queue) pop() event {
 func (q *queue) advance() {
 	i := slices.IndexFunc(q.far[:], func(bucket []event) bool { return len(bucket) > 0 })
 	bucket := q.far[i]
-	q.far[i] = bucket[:0]
+	if q.far[i] = bucket[:0]; cap(bucket) > largeBucket {
+		q.far[i] = nil // or every bucket would come to keep room for all the events
+	}
 	earliest, latest := bucket[0].at, bucket[0].at
 	for _, e := range bucket {
 		earliest, latest = min(earliest, e.at), max(latest, e.at)

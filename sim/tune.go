@@ -43,8 +43,8 @@ type TuneResult struct {
 const (
 	maxTunedAttempts = 100_000
 	allowedLate      = 0.05
-	screeningSamples = 2000
-	lateSamples      = 50_000
+	screeningSamples = 1000
+	lateSamples      = 20_000
 )
 
 // Run searches. If no policy meets the demands, the error says how far to relax each.

@@ -25,17 +25,15 @@ const rareRetry = 0.001
 
 func newPlanCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "plan [policy flags]",
+		Use:   "plan",
 		Short: "Show a policy's waits, and how long it keeps trying",
 		Long: `Show the wait before each retry, and the time until the policy gives up if every
 attempt fails at once. The policy is what backoff run would make of the same
 flags and of BACKOFF_POLICY.`,
 		Example: `  backoff plan --attempts 8 --base 200ms --cap 5s
   backoff plan --policy aws --outage 30s`,
-		Args: noOperands,
 	}
-	set := cmd.Flags()
-	set.SortFlags = false
+	set := flagsOnly(cmd)
 	flags := addPolicyFlags(set)
 	var plan sim.Plan
 	var seed uint64

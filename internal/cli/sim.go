@@ -52,8 +52,7 @@ type simOptions struct {
 // attach adds the common flags to a model's command, which then shows the report that build makes.
 func (o *simOptions) attach(cmd *cobra.Command, build func(context.Context) (report.Report, error)) *cobra.Command {
 	o.cmd = cmd
-	set := cmd.Flags()
-	set.SortFlags = false
+	set := flagsOnly(cmd)
 	set.Var(&o.policies, "policy", `a preset or a whole policy, such as "attempts=4 base=1s"; repeat it to compare`)
 	countVar(set, &o.runs, "runs", 0, "runs to average for each row (default: as many as take a moment)")
 	seedVar(set, &o.seed)
@@ -61,7 +60,6 @@ func (o *simOptions) attach(cmd *cobra.Command, build func(context.Context) (rep
 	set.BoolVar(&o.csv, "csv", false, "print CSV")
 	set.StringVar(&o.html, "html", "", "also write a page with charts to `FILE`")
 
-	cmd.Args = noOperands
 	cmd.RunE = interruptible(func(ctx context.Context) error {
 		if err := o.check(); err != nil {
 			return err
@@ -149,6 +147,16 @@ func shellWord(text string) string {
 		return text
 	}
 	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+}
+
+// flagsOnly sets up a command that takes no operands, and returns its flags, which help lists in order.
+func flagsOnly(cmd *cobra.Command) *pflag.FlagSet {
+	cmd.Args, cmd.Flags().SortFlags = noOperands, false
+	cmd.SetUsageFunc(func(cmd *cobra.Command) error {
+		_, err := fmt.Fprintf(cmd.OutOrStderr(), "Usage:\n  %s\n\nExamples:\n%s\n\nFlags:\n%s", cmd.UseLine(), cmd.Example, flagHelp(cmd.Flags()))
+		return err
+	})
+	return cmd.Flags()
 }
 
 func noOperands(cmd *cobra.Command, args []string) error {

@@ -31,11 +31,9 @@ during an outage, yet outlasts it and soon notices the recovery. The answer is
 checked with fresh seeds, and shown beside the default policy or yours.`,
 		Example: `  backoff tune --outlast 2m --confidence 99.9% --notice 15s
   backoff tune --outlast 30s --policy aws`,
-		Args: noOperands,
 	}
 	o := tuneOptions{demands: sim.Tune{Confidence: 0.99}}
-	set := cmd.Flags()
-	set.SortFlags = false
+	set := flagsOnly(cmd)
 	durationVar(set, &o.demands.Outlast, "outlast", 0, "the length of the outage")
 	scalarVar(set, &o.demands.Confidence, "confidence", "SHARE", "99%", parseShare, "the least chance of outlasting it, from 50% to 100%")
 	durationVar(set, &o.demands.Notice, "notice", 0, "95% of calls must try again this soon after it, or a shorter one, ends (default: a quarter of it)")
