@@ -21,7 +21,7 @@ const (
 	// maxRefusal is the longest that a refused caller stays away: successes may earn a token before time does.
 	maxRefusal = 10 * time.Second
 
-	// The bounds on how long an idle budget's keys last.
+	// The bounds on how long an idle budget's record lasts.
 	minLifetime, maxLifetime = time.Minute, 30 * 24 * time.Hour
 
 	// maxRate keeps an infinite setting from being stored, where it would read as junk.
@@ -47,7 +47,7 @@ func newRules(b *Budget) rules {
 	}
 }
 
-// lifetime is how long an idle budget takes to become as good as new, after which its keys can go.
+// lifetime is how long an idle budget takes to become as good as new, after which its record can go.
 func (r rules) lifetime() time.Duration {
 	seconds := max(float64(r.burst)/r.perSecond, 10*r.memory.Seconds(), minLifetime.Seconds())
 	return time.Duration(min(seconds, maxLifetime.Seconds()) * float64(time.Second))
@@ -81,6 +81,7 @@ type account struct {
 	sequence    int64
 	tokens      float64
 	heard       time.Time // when tokens was asked for; zero if it is unknown
+	written     time.Time // when a batch last renewed the record; zero if that may have gone since
 }
 
 // A batch is what one exchange sends.
@@ -121,6 +122,13 @@ func (a *account) noteLocalGrant() {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.localGrants++
+}
+
+// owes reports whether tokens are waiting to be given back.
+func (a *account) owes() bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.refunds > 0
 }
 
 // request asks for a token in the next batch.
@@ -176,11 +184,16 @@ func (a *account) exchange(ctx context.Context) error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if err != nil {
-		a.heard = time.Time{}
+		a.heard, a.written = time.Time{}, time.Time{}
 		return err
 	}
 	grants, tokens, found := int(reply[0]), reply[1], reply[2] == 1
-	lost := !found && time.Since(a.heard) < minLifetime
+	lost := !found && time.Since(a.written) < minLifetime
+	if b.earned > 0 || b.refunds > 0 || len(b.requests) > 0 {
+		a.written = b.sent
+	} else if !found {
+		a.written = time.Time{}
+	}
 	a.tokens, a.heard = tokens, b.sent
 	a.refunds += distribute(grants, b.requests)
 	if lost {

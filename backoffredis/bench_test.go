@@ -64,11 +64,10 @@ func BenchmarkCommands(b *testing.B) {
 
 // measureFleet stands a gate and a client of its own for each process, since Redis sees no difference.
 func measureFleet(b *testing.B, kind string, processes, rate int, answer service) {
-	port := freePorts(b, 1)[0]
-	s, seen := startServer(b, "--port", port), new(watcher)
+	s, seen := startTCPServer(b), new(watcher)
 	policies := make([]backoff.Policy, processes)
 	for i := range policies {
-		client := tcpClient(b, port)
+		client := tcpClient(b, s.port)
 		must(b, client.Ping(b.Context()).Err())
 		policies[i] = backoff.Policy{Attempts: 4, Gate: &backoffredis.Budget{Client: client, Key: "k", Observe: seen.observe}}
 		if kind == "jam" {

@@ -57,24 +57,32 @@ func (b *Budget) init() {
 		rules := newRules(b)
 		b.local = gate.Budget{Burst: rules.burst, PerSuccess: rules.perSuccess, PerSecond: rules.perSecond, Memory: rules.memory}
 		b.account = newAccount(b.Client, b.Key, rules)
-		b.link = newLink("budget", b.Key, b.Timeout, b.Observe, b.account.exchange)
+		b.link = newLink("budget", b.Key, b.Timeout, b.Observe, b.exchange)
 	})
 }
 
+func (b *Budget) exchange(ctx context.Context) error {
+	err := b.account.exchange(ctx)
+	if b.account.owes() { // for a token that came too late, no Record books the next exchange
+		b.link.keepUp(batchInterval)
+	}
+	return err
+}
+
 // Sync sends what this process has earned and reads the shared budget. Call it before a short-lived
-// process exits. It gives Redis 2 s, or Timeout if that is longer, for this exchange and for one that is
-// under way. An error means that the budget is this process's own for now; it remains usable.
+// process exits. It returns within 2 s, or Timeout if that is longer. An error means that the budget is
+// this process's own for now; it remains usable. With nothing to send, it leaves the shared budget as it is.
 func (b *Budget) Sync(ctx context.Context) error {
 	b.init()
 	return b.link.sync(ctx)
 }
 
 // Tokens returns the number of tokens at now, as far as this process knows without asking Redis:
-// call [Budget.Sync] first for the fleet's current figure. While Redis is in trouble it is the number
-// in this process's own budget.
+// call [Budget.Sync] first for the fleet's current figure. If the last exchange with Redis failed, it is
+// the number in this process's own budget.
 func (b *Budget) Tokens(now time.Time) float64 {
 	b.init()
-	if tokens, known := b.account.estimate(now); known && !b.link.failing.Load() {
+	if tokens, known := b.account.estimate(now); known {
 		return tokens
 	}
 	return b.local.Tokens(now)

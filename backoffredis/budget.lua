@@ -17,6 +17,9 @@ if record then
 end
 local found = record and 1 or 0
 
+-- A receipt only has to outlast copies of its batch, and every short-lived process leaves one behind.
+local receipt_lifetime = 120000
+
 -- A batch that comes again gets the answer that it got before. One that was overtaken gets nothing.
 local receipt = redis.pcall('GET', KEYS[3])
 if type(receipt) == 'string' then
@@ -31,7 +34,10 @@ tokens = math.min(tokens + earned + refunds, burst + headroom)
 local granted = math.min(wanted, math.floor(tokens + 1e-9))
 tokens = math.max(tokens - granted, 0)
 
-redis.call('HSET', KEYS[1], 'version', '1', 'tokens', text(tokens), 'headroom', text(headroom), 'updated', text(now))
-redis.call('PEXPIRE', KEYS[1], lifetime)
-redis.call('SET', KEYS[3], text(sequence) .. ' ' .. text(granted), 'PX', lifetime)
+-- A process that only looks must not impose its settings. Its receipt still shows that Redis takes writes.
+if earned + refunds + wanted > 0 then
+  redis.call('HSET', KEYS[1], 'version', '1', 'tokens', text(tokens), 'headroom', text(headroom), 'updated', text(now))
+  redis.call('PEXPIRE', KEYS[1], lifetime)
+end
+redis.call('SET', KEYS[3], text(sequence) .. ' ' .. text(granted), 'PX', receipt_lifetime)
 return {granted, text(tokens), found}

@@ -97,6 +97,20 @@ func TestTokensAfterSyncIsTheFleets(t *testing.T) {
 	near(t, "Tokens with deposits on their way", budget.Tokens(time.Now()), 13.5)
 }
 
+func TestLookingImposesNoSettings(t *testing.T) {
+	s := startServer(t)
+	large, onlooker := newBudget(s.client(t)), newBudget(s.client(t))
+	large.Burst = 1000
+	for _, want := range []float64{999, 998} { // before there is a record, and after
+		must(t, errors.Join(onlooker.Sync(t.Context()), onlooker.Sync(t.Context())))
+		spend(t, large, 1)
+		near(t, "the stored tokens", s.number(t, "hget", budgetKey, "tokens"), want)
+	}
+
+	spend(t, onlooker, 1)
+	near(t, "the stored tokens once the smaller Burst has been used", s.number(t, "hget", budgetKey, "tokens"), 19)
+}
+
 func TestBudgetKeepsTheServersTime(t *testing.T) {
 	s := startServer(t)
 	budget := newBudget(s.client(t))
@@ -108,8 +122,9 @@ func TestBudgetKeepsTheServersTime(t *testing.T) {
 
 	// After a failover to a server whose clock is behind, time must earn again without catching up first.
 	s.do(t, "hset", budgetKey, "tokens", 5, "updated", s.now(t).Add(time.Hour).UnixMilli())
+	record(budget, 1, success)
 	must(t, budget.Sync(t.Context()))
-	near(t, "the stored tokens", s.number(t, "hget", budgetKey, "tokens"), 5)
+	near(t, "the stored tokens", s.number(t, "hget", budgetKey, "tokens"), 5.1)
 	if updated := time.UnixMilli(int64(s.number(t, "hget", budgetKey, "updated"))); updated.After(s.now(t)) {
 		t.Errorf("the record is still dated %v", updated)
 	}
@@ -122,18 +137,19 @@ func TestBatchSentTwiceCountsOnce(t *testing.T) {
 	must(t, budget.Sync(t.Context()))
 
 	for _, step := range []struct {
-		name   string
-		do     func()
-		tokens float64
+		name    string
+		do      func()
+		tokens  float64
+		scripts int64 // with the Sync, which the deposit may share
 	}{
-		{"the last token", func() { wantGrants(t, budget, 1) }, 0},
-		{"a deposit", func() { record(budget, 1, success) }, 0.1},
+		{"the last token", func() { wantGrants(t, budget, 1) }, 0, 3},
+		{"a deposit", func() { record(budget, 1, success) }, 0.1, 2},
 	} {
 		before := w.scripts.Load()
 		w.loseReply.Store(true)
 		step.do()
 		must(t, budget.Sync(t.Context()))
-		if w.loseReply.Load() || w.scripts.Load() < before+2 {
+		if w.loseReply.Load() || w.scripts.Load() < before+step.scripts {
 			t.Fatalf("%s was not sent twice", step.name)
 		}
 		near(t, "the tokens after "+step.name, s.number(t, "hget", budgetKey, "tokens"), step.tokens)

@@ -1,6 +1,6 @@
 // Package backoffredis has gates that a fleet of processes shares through Redis.
 //
-//	var policy = backoff.Policy{Attempts: 4, Gate: &backoffredis.Budget{Client: rdb, Key: "payments"}}
+//	policy := backoff.Policy{Attempts: 4, Gate: &backoffredis.Budget{Client: rdb, Key: "payments"}}
 //
 // A [Budget] and a [Jam] mean what they do in package [github.com/backoff/backoff/gate], across
 // every process that uses the same key. Redis, Valkey, Sentinel and Cluster all serve.

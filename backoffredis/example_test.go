@@ -47,7 +47,7 @@ func ExampleBudget() {
 
 	// Each turn stands for another process. The first spends the fleet's three retries.
 	for range 2 {
-		budget := &backoffredis.Budget{Client: rdb, Key: "search", Burst: 3, PerSecond: 0.001, Timeout: 10 * time.Second}
+		budget := &backoffredis.Budget{Client: rdb, Key: "search", Burst: 3, PerSecond: 0.001, Timeout: time.Minute}
 		policy := backoff.Policy{Base: time.Millisecond, Gate: budget}
 		fmt.Println(policy.Do(ctx, func(context.Context) error { return errors.New("overloaded") }))
 	}
@@ -86,7 +86,8 @@ func ExampleJam_Sync() {
 
 	// Each run stands for a short-lived process. The second obeys the hint that the first one got.
 	run := func() error {
-		jam := &backoffredis.Jam{Client: rdb, Key: "github", MaxHold: time.Hour}
+		jam := &backoffredis.Jam{Client: rdb, Key: "github", MaxHold: time.Hour, Timeout: time.Minute}
+
 		_ = jam.Sync(ctx) // learn of a jam; without Redis, go on
 		err := backoff.Policy{Gate: jam}.Do(ctx, fetch)
 		_ = jam.Sync(context.WithoutCancel(ctx)) // pass on a hint, even after a cancellation

@@ -127,14 +127,13 @@ func wantSharing(t *testing.T, client redis.UniversalClient, key string) {
 
 func TestCluster(t *testing.T) {
 	t.Parallel()
-	ports := freePorts(t, 2)
-	s := startServer(t, "--port", ports[0], "--cluster-enabled", "yes", "--cluster-port", ports[1], "--cluster-announce-ip", "127.0.0.1")
+	s := startTCPServer(t, "--cluster-enabled", "yes", "--cluster-announce-ip", "127.0.0.1")
 	s.do(t, "cluster", "addslotsrange", 0, 16383)
 	eventually(t, "the cluster is up", func() bool { return strings.Contains(s.do(t, "cluster", "info"), "cluster_state:ok") })
-	client := closing(t, redis.NewClusterClient(&redis.ClusterOptions{Addrs: []string{"127.0.0.1:" + ports[0]}}))
+	client := closing(t, redis.NewClusterClient(&redis.ClusterOptions{Addrs: []string{"127.0.0.1:" + s.port}}))
 
 	// Even one node refuses a script whose keys are in different slots.
-	for _, key := range []string{"payments", "Payments", "}", "{}", "{a}b", "a}:junk", "with space\r\n", "支払い"} {
+	for _, key := range []string{"payments", "Payments", "}", "{}", "{a}b", "a}:junk", "with space\r\n", "支払い", "\xff\x00"} {
 		wantSharing(t, client, key)
 	}
 	s.do(t, "set", budgetKey, "junk")
@@ -145,17 +144,24 @@ func TestCluster(t *testing.T) {
 
 func TestSentinelFailover(t *testing.T) {
 	t.Parallel()
-	ports := freePorts(t, 3)
-	primary := startServer(t, "--port", ports[0], "--repl-diskless-sync-delay", "0")
-	replica := startServer(t, "--port", ports[1], "--replicaof", "127.0.0.1", ports[0])
+	primary := startTCPServer(t, "--repl-diskless-sync-delay", "0")
+	replica := startTCPServer(t, "--replicaof", "127.0.0.1", primary.port)
 	eventually(t, "the replica follows", func() bool { return strings.Contains(primary.do(t, "info", "replication"), "state=online") })
-	sentinel := startServer(t, "--port", ports[2], "--sentinel")
-	sentinel.do(t, "sentinel", "monitor", "main", "127.0.0.1", ports[0], 1)
-	client := closing(t, redis.NewUniversalClient(&redis.UniversalOptions{MasterName: "main", Addrs: []string{"127.0.0.1:" + ports[2]}}))
+	sentinel := startTCPServer(t, "--sentinel")
+	// After a stall of 2 s, Sentinel would otherwise do nothing for 30 s.
+	sentinel.do(t, "sentinel", "debug", "tilt-trigger", time.Hour.Milliseconds())
+	sentinel.do(t, "sentinel", "monitor", "main", "127.0.0.1", primary.port, 1)
+	client := closing(t, redis.NewUniversalClient(&redis.UniversalOptions{MasterName: "main", Addrs: []string{"127.0.0.1:" + sentinel.port}}))
 
 	wantSharing(t, client, "k")
 	eventually(t, "the replica has the jam", func() bool { return replica.number(t, "exists", jamKey) == 1 })
-	eventually(t, "the failover begins", func() bool { return sentinel.admin.Do(t.Context(), "sentinel", "failover", "main").Err() == nil })
+	eventually(t, "the replica is promoted", func() bool {
+		promoted := sentinel.do(t, "sentinel", "get-master-addr-by-name", "main") == "[127.0.0.1 "+replica.port+"]"
+		if !promoted {
+			sentinel.admin.Do(t.Context(), "sentinel", "failover", "main") // refused while one is under way
+		}
+		return promoted
+	})
 	primary.kill()
 
 	budget, jam := newBudget(client), newJam(client)

@@ -162,8 +162,9 @@ type wire struct {
 
 func (w *wire) client(t testing.TB, s *server) *redis.Client {
 	return closing(t, redis.NewClient(&redis.Options{
-		Network: "unix",
-		Addr:    s.socket,
+		Network:     "unix",
+		Addr:        s.socket,
+		ReadTimeout: ample, // or a stalled machine would have the client send again, and spoil the count
 		Dialer: func(_ context.Context, network, addr string) (net.Conn, error) {
 			conn, err := net.Dial(network, addr)
 			if err != nil {

@@ -67,8 +67,8 @@ func (j *Jam) init() {
 }
 
 // Sync sends this process's hints and reads the shared jam. Call it before a short-lived process makes
-// its first call, and before it exits. It gives Redis 2 s, or Timeout if that is longer, for this exchange
-// and for one that is under way. An error means that the jam is this process's own for now; it remains usable.
+// its first call, and before it exits. It returns within 2 s, or Timeout if that is longer.
+// An error means that the jam is this process's own for now; it remains usable.
 func (j *Jam) Sync(ctx context.Context) error {
 	j.init()
 	j.interest.touch()

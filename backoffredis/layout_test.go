@@ -42,9 +42,9 @@ func TestBudgetWritesVersion1(t *testing.T) {
 	if len(keys) != 2 || !strings.HasPrefix(keys[1], key+":from:") || s.do(t, "get", keys[1]) != "1 1" {
 		t.Fatalf("the keys are %q, want the record and a receipt for batch 1 with 1 token", keys)
 	}
-	for _, key := range keys {
-		if ttl := s.number(t, "ttl", key); ttl > 200 || ttl < 200-ample.Seconds() {
-			t.Errorf("%s expires in %v s, want 200", key, ttl)
+	for i, want := range []float64{200, 120} {
+		if ttl := s.number(t, "ttl", keys[i]); ttl > want || ttl < want-ample.Seconds() {
+			t.Errorf("%s expires in %v s, want %v", keys[i], ttl, want)
 		}
 	}
 }

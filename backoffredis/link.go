@@ -36,7 +36,9 @@ type link struct {
 	failures  int
 	probeAt   time.Time
 
-	reported string // the trouble that observe last heard of; only the running round touches it
+	// Only the running round touches these.
+	reported string // the trouble that observe last heard of
+	warm     bool   // a round has ended
 }
 
 // A round is one exchange, shared by all who asked for one before it began.
@@ -99,15 +101,29 @@ func (l *link) await(ctx context.Context) {
 	}
 }
 
-// sync waits for a round that begins after this call, and returns its error.
+// sync waits for a round that begins after this call, and returns its error. A round that is under
+// way comes first, and out of the same patience.
 func (l *link) sync(ctx context.Context) error {
+	patient, cancel := l.withPatience()
+	defer cancel()
 	r := l.demand()
 	select {
 	case <-r.done:
 		return r.err
 	case <-ctx.Done():
 		return l.named(ctx.Err())
+	case <-patient.Done():
+		return l.named(context.Cause(patient))
 	}
+}
+
+func (l *link) withPatience() (context.Context, context.CancelFunc) {
+	limit := max(patience, l.timeout)
+	return context.WithTimeoutCause(context.Background(), limit, noAnswerWithin(limit))
+}
+
+func noAnswerWithin(limit time.Duration) error {
+	return fmt.Errorf("no answer from Redis within %v", limit)
 }
 
 func (l *link) schedule(due time.Time) {
@@ -144,7 +160,7 @@ func (l *link) run() {
 	}
 
 	// Lateness is reported as it happens, so that further retries do not wait too.
-	tooSlow := l.named(fmt.Errorf("no answer from Redis within %v", l.timeout))
+	tooSlow := l.named(noAnswerWithin(l.timeout))
 	flagged := make(chan struct{})
 	watchdog := time.AfterFunc(l.timeout-time.Since(began), func() {
 		defer close(flagged)
@@ -153,18 +169,19 @@ func (l *link) run() {
 		}
 	})
 
-	limit := max(patience, l.timeout)
-	ctx, cancel := context.WithTimeoutCause(context.Background(), limit, fmt.Errorf("no answer from Redis within %v", limit))
+	ctx, cancel := l.withPatience()
 	r.err = l.named(l.exchange(ctx))
 	cancel()
 
 	trouble := r.err
 	if !watchdog.Stop() {
 		<-flagged
-		if trouble == nil {
+		// The first round may have had to connect, and a short-lived process would not see the next probe.
+		if trouble == nil && l.warm {
 			trouble = tooSlow
 		}
 	}
+	l.warm = true
 	l.report(trouble)
 	l.end(trouble)
 	close(r.done)

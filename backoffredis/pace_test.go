@@ -19,7 +19,10 @@ func inBubble(t *testing.T, test func(t *testing.T, client *redis.Client, w *wir
 	s := startServer(t)
 	synctest.Test(t, func(t *testing.T) {
 		w := new(wire)
-		test(t, w.client(t, s), w)
+		client := w.client(t, s)
+		test(t, client, w)
+		client.Close()
+		time.Sleep(ample) // the clock stops on return, which would strand an exchange that is under way
 	})
 }
 
@@ -148,5 +151,47 @@ func TestSlowRedisIsReportedOnceAndProbedGently(t *testing.T) {
 		if told := seen.all(); len(told) != 2 || !seen.heard(`backoffredis: budget "k": no answer from Redis within 250ms`) || !seen.resumed() {
 			t.Errorf("Observe was told %v, want the slowness and then nil", told)
 		}
+	})
+}
+
+func TestSyncIsBoundedThoughAnExchangeIsUnderWay(t *testing.T) {
+	inBubble(t, func(t *testing.T, client *redis.Client, w *wire) {
+		jam := &backoffredis.Jam{Client: client, Key: "k"}
+		must(t, jam.Sync(t.Context()))
+		w.lag.Store(int64(10 * time.Second))
+		time.Sleep(600 * time.Millisecond)
+
+		began := time.Now()
+		if err := jam.Sync(t.Context()); err == nil || time.Since(began) != 2*time.Second {
+			t.Errorf("Sync = %v after %v, want it to give up after 2s", err, time.Since(began))
+		}
+	})
+}
+
+func TestSlowConnectionDoesNotKeepANewProcessFromSharing(t *testing.T) {
+	inBubble(t, func(t *testing.T, client *redis.Client, w *wire) {
+		must(t, client.HSet(t.Context(), budgetKey, "version", 1, "tokens", 3, "headroom", 0, "updated", 0).Err())
+		budget := &backoffredis.Budget{Client: client, Key: "k", PerSecond: 1e-20}
+		w.lag.Store(int64(300 * time.Millisecond))
+		must(t, budget.Sync(t.Context()))
+		w.lag.Store(0)
+		wantGrants(t, budget, 3)
+
+		// A later answer that is as slow is trouble, but it is still the fleet's figure.
+		w.lag.Store(int64(300 * time.Millisecond))
+		must(t, budget.Sync(t.Context()))
+		near(t, "Tokens", budget.Tokens(time.Now()), 0)
+	})
+}
+
+func TestLateTokenGoesBackUnprompted(t *testing.T) {
+	inBubble(t, func(t *testing.T, client *redis.Client, w *wire) {
+		budget := &backoffredis.Budget{Client: client, Key: "k", PerSecond: never}
+		w.lag.Store(int64(300 * time.Millisecond))
+		spend(t, budget, 1)
+		time.Sleep(time.Minute)
+		tokens, err := client.HGet(t.Context(), budgetKey, "tokens").Float64()
+		must(t, err)
+		near(t, "the stored tokens", tokens, 20)
 	})
 }

@@ -66,6 +66,9 @@ func TestBudgetBehavesAsGateBudget(t *testing.T) {
 					}
 				} else {
 					o := backoff.Outcome{Verdict: backoff.Verdict(random.IntN(3)), Reserved: random.IntN(3) == 0, Admitted: true}
+					if step == 0 {
+						o = success // there is no record until something is sent
+					}
 					recordInOneExchange(t, s, shared, o)
 					local.Record(ctx, redisTime(), o)
 				}
@@ -106,15 +109,16 @@ func TestJamBehavesAsGateJam(t *testing.T) {
 			local := &gate.Jam{MaxHold: maxHold}
 			here := &backoffredis.Jam{Client: client, Key: key, MaxHold: maxHold, Timeout: ample}
 			there := &backoffredis.Jam{Client: client, Key: key, MaxHold: maxHold, Timeout: ample}
+			first := time.Now()
 			for _, d := range []time.Duration{0, -time.Hour, 30 * time.Minute, time.Second, 24 * time.Hour, backoff.NoLimit} {
 				began, o := time.Now(), backoff.Outcome{Verdict: backoff.Failed, Admitted: true, Hint: d}
 				local.Record(ctx, began, o)
 				here.Record(ctx, began, o)
 				must(t, errors.Join(here.Sync(ctx), there.Sync(ctx)))
 
-				// A jam is off by no more than the time that it took to travel.
+				// A jam is off by no more than the time that it took to travel, perhaps at an earlier step.
 				now := time.Now()
-				want, slack := local.Remaining(now), now.Sub(began)+ample/10
+				want, slack := local.Remaining(now), now.Sub(first)+time.Second
 				for _, shared := range []*backoffredis.Jam{here, there} {
 					admit, admitErr := shared.Admit(ctx, now)
 					reserve, reserveErr := shared.Reserve(ctx, now)

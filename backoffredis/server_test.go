@@ -24,6 +24,8 @@ import (
 
 const howToInstall = "redis-server is not installed: apt-get install redis-server, or brew install redis"
 
+var errPortTaken = errors.New("another process took the port")
+
 func TestMain(m *testing.M) {
 	logging.Disable()
 	flag.Parse()
@@ -54,6 +56,7 @@ func check(err error) {
 // A server is a redis-server process with a socket in a directory of its own.
 type server struct {
 	dir, socket string
+	port        string // on loopback, if it has one
 	args        []string
 	cmd         *exec.Cmd
 	admin       *redis.Client
@@ -74,7 +77,32 @@ func newServer(args ...string) (*server, error) {
 }
 
 // startServer starts a server that lasts as long as the test.
-func startServer(t testing.TB, args ...string) *server {
+func startServer(t testing.TB) *server {
+	t.Helper()
+	requireRedis(t)
+	s, err := newServer()
+	must(t, err)
+	t.Cleanup(s.remove)
+	return s
+}
+
+// startTCPServer is startServer with a port, which another process may take before Redis has bound it.
+func startTCPServer(t testing.TB, args ...string) *server {
+	t.Helper()
+	requireRedis(t)
+	for {
+		ports := freePorts(t, 2)
+		s, err := newServer(append([]string{"--port", ports[0], "--cluster-port", ports[1]}, args...)...)
+		if !errors.Is(err, errPortTaken) {
+			must(t, err)
+			t.Cleanup(s.remove)
+			s.port = ports[0]
+			return s
+		}
+	}
+}
+
+func requireRedis(t testing.TB) {
 	t.Helper()
 	if _, err := exec.LookPath("redis-server"); err != nil {
 		if os.Getenv("BACKOFF_TEST_REQUIRE_SERVERS") != "" {
@@ -82,26 +110,37 @@ func startServer(t testing.TB, args ...string) *server {
 		}
 		t.Skip(howToInstall)
 	}
-	s, err := newServer(args...)
-	must(t, err)
-	t.Cleanup(s.remove)
-	return s
 }
 
 func (s *server) start() error {
 	logFile := filepath.Join(s.dir, "log")
-	args := []string{filepath.Join(s.dir, "conf"), "--dir", s.dir, "--logfile", logFile, "--unixsocket", s.socket, "--bind", "127.0.0.1", "--port", "0"}
+	args := []string{filepath.Join(s.dir, "conf"), "--dir", s.dir, "--logfile", logFile, "--unixsocket", s.socket, "--bind", "127.0.0.1", "--port", "0", "--save", ""}
 	s.cmd = exec.Command("redis-server", append(args, s.args...)...)
 	if err := s.cmd.Start(); err != nil {
 		return err
 	}
 	for deadline := time.Now().Add(ample); time.Now().Before(deadline); time.Sleep(5 * time.Millisecond) {
-		if conn, err := net.Dial("unix", s.socket); err == nil {
-			return conn.Close()
+		if text, _ := os.ReadFile(logFile); strings.Contains(string(text), "Address already in use") {
+			return errPortTaken
+		}
+		if s.answers() {
+			return nil
 		}
 	}
 	text, err := os.ReadFile(logFile)
 	return errors.Join(fmt.Errorf("redis-server did not start:\n%s", text), err)
+}
+
+// answers reports whether the server has finished starting: its socket opens before a cluster's port does.
+func (s *server) answers() bool {
+	conn, err := net.Dial("unix", s.socket)
+	if err != nil {
+		return false
+	}
+	defer conn.Close()
+	_, writeErr := conn.Write([]byte("PING\r\n"))
+	_, readErr := conn.Read(make([]byte, 1))
+	return writeErr == nil && readErr == nil
 }
 
 func (s *server) kill() {

@@ -5,6 +5,7 @@ import (
 	_ "embed" // for the scripts
 	"errors"
 	"fmt"
+	"reflect"
 
 	"github.com/redis/go-redis/v9"
 )
@@ -43,6 +44,10 @@ func newStore(client redis.UniversalClient, script *redis.Script, kind, key stri
 	for _, suffix := range suffixes {
 		keys = append(keys, record+suffix)
 	}
+	// A nil *redis.Client is no nil interface, and would panic in a goroutine where nobody can recover.
+	if v := reflect.ValueOf(client); v.Kind() == reflect.Pointer && v.IsNil() {
+		client = nil
+	}
 	return store{client, script, key, keys}
 }
 
@@ -62,7 +67,10 @@ func (s *store) run(ctx context.Context, n int, args ...any) ([]float64, error) 
 		return nil, context.Cause(ctx)
 	case cmd := <-answered:
 		reply, err := cmd.Float64Slice()
-		if err == nil && len(reply) != n {
+		switch {
+		case err != nil && ctx.Err() != nil:
+			return nil, context.Cause(ctx)
+		case err == nil && len(reply) != n:
 			return nil, fmt.Errorf("unexpected reply %v", reply)
 		}
 		return reply, err

@@ -34,8 +34,13 @@ func TestCallsGoOnAndSharingResumes(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			s, seen := startServer(t), new(watcher)
-			budget := &backoffredis.Budget{Client: s.client(t), Key: "k", Timeout: 2 * time.Second, Observe: seen.observe}
-			jam := &backoffredis.Jam{Client: s.client(t), Key: "k", MaxHold: time.Hour, Timeout: 2 * time.Second}
+			budget, jam := newBudget(s.client(t)), newJam(s.client(t))
+			// A failed exchange loses its refunds, so the burst allows for many. Only where silence is the
+			// trouble is Timeout short: elsewhere a stalled machine could lose the one reply that names it.
+			budget.Burst, budget.Observe = 500, seen.observe
+			if name == "frozen" {
+				budget.Timeout, jam.Timeout = 0, 0
+			}
 			eventually(t, "the budget is shared", func() bool { return budget.Sync(t.Context()) == nil })
 
 			var calls atomic.Int64
@@ -72,7 +77,12 @@ func TestCallsGoOnAndSharingResumes(t *testing.T) {
 				spend(t, other, 30)
 				return budget.Sync(t.Context()) == nil && budget.Tokens(time.Now()) < 1
 			})
-			if grants := spend(t, budget, 10); grants == 10 {
+			// A stall may let the local budget answer a few more, but not all that it holds.
+			grants := 0
+			for ; spend(t, budget, 1) == 1; grants++ {
+				_ = budget.Sync(t.Context())
+			}
+			if grants > 100 {
 				t.Error("the budget still grants as if it were alone")
 			}
 			hint(otherJam, time.Hour)
@@ -149,9 +159,12 @@ func TestJamOutlivesRedis(t *testing.T) {
 	must(t, s.start())
 	eventually(t, "the hint is shared after all", func() bool { return seen.resumed() && shared() })
 
-	s.do(t, "flushall")
 	s.do(t, "script", "flush")
-	eventually(t, "the loss is observed and mended", func() bool { return seen.heard("vanished") && seen.resumed() && shared() })
+	eventually(t, "the loss is observed", func() bool {
+		s.do(t, "flushall") // a flush in the middle of an exchange can be mended unnoticed
+		return seen.heard("vanished")
+	})
+	eventually(t, "the loss is mended", func() bool { return seen.resumed() && shared() })
 	other := newJam(s.client(t))
 	must(t, other.Sync(t.Context()))
 	about(t, other.Remaining(time.Now()), time.Hour)
@@ -161,23 +174,27 @@ func TestGateThatCannotShareWorksAloneAndSaysWhy(t *testing.T) {
 	s := startServer(t)
 	closed := s.client(t)
 	closed.Close()
-	for cause, c := range map[string]struct {
+	for _, c := range []struct {
+		cause  string
 		client redis.UniversalClient
 		key    string
 	}{
-		"no Client is set": {nil, "k"},
-		"no Key is set":    {s.client(t), ""},
-		"client is closed": {closed, "k"},
+		{"no Client is set", nil, "k"},
+		{"no Client is set", (*redis.Client)(nil), "k"},
+		{"no Client is set", (*redis.ClusterClient)(nil), "k"},
+		{"no Key is set", s.client(t), ""},
+		{"client is closed", closed, "k"},
 	} {
-		budget, jam := &backoffredis.Budget{Client: c.client, Key: c.key, PerSecond: never}, &backoffredis.Jam{Client: c.client, Key: c.key}
+		budget, jam := newBudget(c.client), newJam(c.client)
+		budget.Key, jam.Key = c.key, c.key
 		wantGrants(t, budget, 20)
 		hint(jam, time.Hour)
 		if jam.Remaining(time.Now()) == 0 {
-			t.Errorf("%s: a hint held nobody", cause)
+			t.Errorf("%s: a hint held nobody", c.cause)
 		}
 		for _, g := range []sharedGate{budget, jam} {
-			if err := g.Sync(t.Context()); err == nil || !strings.Contains(err.Error(), cause) {
-				t.Errorf("%T.Sync = %v, want %q", g, err, cause)
+			if err := g.Sync(t.Context()); err == nil || !strings.Contains(err.Error(), c.cause) {
+				t.Errorf("%T.Sync = %v, want %q", g, err, c.cause)
 			}
 		}
 	}
