@@ -8,8 +8,9 @@ import (
 
 // conclude judges the attempt that has just ended. It ends the call, or returns the wait before the next.
 func (c *Call) conclude(ctx context.Context, now clock) time.Duration {
-	polling := isNotDone(c.err)
-	final := c.err == nil || IsPermanent(c.err) || !polling && c.rejectedByRetryIf(ctx)
+	marks := marksOf(c.err)
+	polling := marks.notDone
+	final := c.err == nil || marks.permanent || !polling && c.rejectedByRetryIf(ctx)
 	stable := !final && c.policy.ResetAfter > 0 && c.ranLongEnoughToReset(now)
 	if c.policy.Gate != nil {
 		c.settle(ctx, now, c.verdict(ctx, now, final, polling || stable))
@@ -26,7 +27,7 @@ func (c *Call) conclude(ctx context.Context, now clock) time.Duration {
 		c.schedule, c.spent, c.shortened, c.limitsBegan = schedule{}, 1, false, now()
 	}
 
-	wait := c.plan(ctx, now)
+	wait := c.plan(ctx, now, marks.hint)
 	// The gate comes last, so that a call which must stop anyway takes nothing from it.
 	if c.phase != over && c.policy.Gate != nil && !polling && !stable {
 		wait = c.reserve(ctx, now, wait)
@@ -50,12 +51,11 @@ func (c *Call) reachedTimeout(now clock) bool {
 }
 
 // plan returns the wait after a failure that is worth a retry, or gives up at the limit that forbids one.
-func (c *Call) plan(ctx context.Context, now clock) time.Duration {
+func (c *Call) plan(ctx context.Context, now clock, hint time.Duration) time.Duration {
 	if limit := c.policy.attempts(); limit != Forever && c.spent >= limit {
 		c.giveUp(ctx, now, ErrAttempts, nil)
 		return 0
 	}
-	hint, _ := Hint(c.err)
 	wait, reason := time.Duration(0), ErrMaxHint
 	if hint == 0 || hint <= c.policy.maxHint() {
 		wait, reason = c.fit(ctx, now, c.schedule.next(&c.policy), hint)

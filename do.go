@@ -104,7 +104,8 @@ func (p *Policy) plain() bool {
 
 // loop runs a call to its end. If first is set, the first attempt has already failed with it.
 func (p *Policy) loop(ctx context.Context, fn func(context.Context) error, first error) error {
-	call := Call{policy: *p}
+	var call Call
+	call.policy = *p // a literal would be built aside and then copied
 	if first != nil {
 		call.countAttempt()
 		call.Record(first)

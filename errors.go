@@ -34,17 +34,6 @@ var ErrNotDone = errors.New("not done yet")
 
 var errNotRecorded = errors.New("the attempt's outcome was not recorded")
 
-// isNotDone looks through plain wrappers only. An *Error is not one: an inner loop that gave up on
-// ErrNotDone has failed like any other.
-func isNotDone(err error) bool {
-	for ; err != nil; err = errors.Unwrap(err) {
-		if err == ErrNotDone { //nolint:errorlint // errors.Is would look inside an *Error
-			return true
-		}
-	}
-	return false
-}
-
 // askedToWait describes the wait that did not fit within a limit, if there was one.
 func askedToWait(what string, d time.Duration) error {
 	if d <= 0 {

@@ -40,6 +40,18 @@ func TestAsFindsTheLastError(t *testing.T) {
 	}
 }
 
+// A chain is a list of errors from before errors.Join: As shows the first, and Unwrap the rest.
+type chain []error
+
+func (c chain) Error() string      { return c[0].Error() }
+func (c chain) As(target any) bool { return errors.As(c[0], target) }
+func (c chain) Unwrap() error {
+	if len(c) == 1 {
+		return nil
+	}
+	return c[1:]
+}
+
 func TestMarkers(t *testing.T) {
 	tests := []struct {
 		err       error
@@ -55,6 +67,9 @@ func TestMarkers(t *testing.T) {
 		{backoff.RetryAfter(sec, backoff.Permanent(backoff.RetryAfter(3*sec, errDown))), true, 3 * sec, true},
 		{errors.Join(backoff.RetryAfter(sec, errDown), backoff.RetryAfter(5*sec, errDown), errDown), false, 5 * sec, true},
 		{fmt.Errorf("%w and %w", errDown, errors.Join(errDown, backoff.Permanent(errDown))), true, 0, false},
+		{chain{errDown, errDown}, false, 0, false},
+		{chain{errDown, backoff.Permanent(errDown)}, true, 0, false},
+		{chain{backoff.RetryAfter(sec, errDown), backoff.RetryAfter(5*sec, errDown), errDown}, false, 5 * sec, true},
 	}
 	for i, test := range tests {
 		hint, hinted := backoff.Hint(test.err)

@@ -47,7 +47,7 @@ func Log(logger *slog.Logger) func(context.Context, Event) {
 			message = "canceled"
 		case e.Reason != nil, e.Attempt == 0:
 			level, message = slog.LevelError, "gave up"
-		case !e.Done && isNotDone(e.Err):
+		case !e.Done && marksOf(e.Err).notDone:
 			message = "polling again"
 		case !e.Done:
 			level, message = slog.LevelWarn, "retrying"
