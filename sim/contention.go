@@ -45,8 +45,8 @@ func NewContention(policy backoff.Policy) Contention {
 	return Contention{Policy: policy, Clients: 100}
 }
 
-// Steps returns roughly how many steps a run takes, or the error with which Run would refuse to start.
-func (m Contention) Steps() (float64, error) {
+// Cost returns roughly how many steps a run takes, or the error with which Run would refuse to start.
+func (m Contention) Cost() (float64, error) {
 	if err := cmp.Or(m.Policy.Validate(), within("clients", m.Clients, 1, 1_000_000)); err != nil {
 		return 0, err
 	}
@@ -67,7 +67,7 @@ func (m Contention) policy(source rand.Source) backoff.Policy {
 
 // Run simulates the model once.
 func (m Contention) Run(ctx context.Context, seed uint64) (ContentionResult, error) {
-	if _, err := m.Steps(); err != nil {
+	if _, err := m.Cost(); err != nil {
 		return ContentionResult{}, err
 	}
 	network := rand.New(trafficStream.source(seed))

@@ -23,6 +23,6 @@
 // simulated failure is worth a retry, nothing is logged, and the seed makes the draws. For gates, see
 // [Outage.NewGate].
 //
-// A run of a model may take a billion steps, where a step is an attempt or the wait before one. More is refused
-// with [ErrTooLarge]: at once where it can be foreseen, and otherwise as soon as it shows.
+// A run of a model may cost a billion steps, where a step is an attempt or the wait before one. More is refused
+// with [ErrTooLarge]: at once where the model's Cost method foresees it, and otherwise as soon as it shows.
 package sim

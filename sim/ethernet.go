@@ -21,8 +21,8 @@ type Ethernet struct {
 	Policy backoff.Policy
 
 	Stations    int           // from 1 to 1,024
-	FrameBytes  int           // from 64 to 1,518
-	Megabits    int           // the speed, in Mb/s: 10 or 100
+	Frame       int           // its size in bytes, from 64 to 1,518
+	Speed       int           // in Mb/s: 10 or 100
 	Propagation time.Duration // one way; at most half a slot, so that every collision is heard
 
 	// Frames, if set, is a burst that each station has at the start. Zero means that a station always
@@ -93,25 +93,25 @@ const (
 // 10 Mb/s, measured for 10 s.
 func NewEthernet(policy backoff.Policy) Ethernet {
 	return Ethernet{
-		Policy: policy, Stations: 24, FrameBytes: 512, Megabits: 10,
+		Policy: policy, Stations: 24, Frame: 512, Speed: 10,
 		Propagation: 2500 * time.Nanosecond, Duration: 10 * time.Second,
 	}
 }
 
 // bits returns the time that n bits take.
 func (m *Ethernet) bits(n int) time.Duration {
-	return time.Duration(n) * time.Microsecond / time.Duration(m.Megabits)
+	return time.Duration(n) * time.Microsecond / time.Duration(m.Speed)
 }
 
-// Steps returns roughly how many steps a run takes, or the error with which Run would refuse to start.
-func (m Ethernet) Steps() (float64, error) {
-	if m.Megabits != 10 && m.Megabits != 100 {
-		return 0, fmt.Errorf("sim: speed must be 10 or 100 Mb/s, not %d", m.Megabits)
+// Cost returns roughly how many steps a run takes, or the error with which Run would refuse to start.
+func (m Ethernet) Cost() (float64, error) {
+	if m.Speed != 10 && m.Speed != 100 {
+		return 0, fmt.Errorf("sim: speed must be 10 or 100 Mb/s, not %d", m.Speed)
 	}
 	if err := cmp.Or(
 		m.Policy.Validate(),
 		within("stations", m.Stations, 1, 1024),
-		within("frame (bytes)", m.FrameBytes, 64, 1518),
+		within("frame (bytes)", m.Frame, 64, 1518),
 		within("propagation (at most half a slot)", m.Propagation, 0, m.bits(slotBits/2)),
 		within("frames", m.Frames, 0, maxSteps),
 		within("duration", m.Duration, time.Microsecond, year),
@@ -122,7 +122,7 @@ func (m Ethernet) Steps() (float64, error) {
 	loser := failingCall{policy: simulated(m.Policy, middle), attemptTime: m.bits(preambleBits + jamBits + gapBits)}
 	attempts := float64(loser.runUntil(backoff.NoLimit, stuckCollisions))
 	from, to := m.window()
-	frames := ratio(to, m.bits(preambleBits+8*m.FrameBytes+gapBits))
+	frames := ratio(to, m.bits(preambleBits+8*m.Frame+gapBits))
 	collisions := float64(m.Stations-1) * attempts * ratio(to, loser.now)
 	if burst := float64(m.Stations) * float64(m.Frames); from == 0 {
 		frames, collisions = min(frames, burst), min(collisions, float64(m.Stations-1)*attempts*float64(m.Frames))
@@ -140,7 +140,7 @@ func (m *Ethernet) window() (from, to time.Duration) {
 
 // Run simulates the model once.
 func (m Ethernet) Run(ctx context.Context, seed uint64) (EthernetResult, error) {
-	if _, err := m.Steps(); err != nil {
+	if _, err := m.Cost(); err != nil {
 		return EthernetResult{}, err
 	}
 	m.Policy = simulated(m.Policy, waitStream.source(seed))

@@ -13,7 +13,7 @@ import (
 
 func ethernet(stations, frameBytes, frames int) sim.Ethernet {
 	m := sim.NewEthernet(backoff.Ethernet(0))
-	m.Stations, m.FrameBytes, m.Frames = stations, frameBytes, frames
+	m.Stations, m.Frame, m.Frames = stations, frameBytes, frames
 	return m
 }
 
@@ -22,7 +22,7 @@ func TestOneStationLosesOnlyThePreambleAndTheGap(t *testing.T) {
 	for _, megabits := range []int{10, 100} {
 		for _, bytes := range []int{64, 512, 1518} {
 			m := ethernet(1, bytes, 0)
-			m.Megabits, m.Duration = megabits, 10*time.Second/time.Duration(megabits)
+			m.Speed, m.Duration = megabits, 10*time.Second/time.Duration(megabits)
 			got := run(t, m, 1)
 			// The window's ten million bits can hold part of one more preamble and gap.
 			near(t, fmt.Sprint("utilization at ", bytes), got.Utilization, float64(bytes)/float64(bytes+20), 160/1e7)

@@ -96,9 +96,9 @@ func NewOutage(policy backoff.Policy) Outage {
 	}
 }
 
-// Steps returns roughly how many steps a run takes, or the error with which Run would refuse to start.
+// Cost returns roughly how many steps a run takes, or the error with which Run would refuse to start.
 // It counts up to 32 attempts for each call, since only the run shows whether there is a storm.
-func (m Outage) Steps() (float64, error) {
+func (m Outage) Cost() (float64, error) {
 	if err := m.validate(); err != nil {
 		return 0, err
 	}
@@ -151,7 +151,7 @@ func (m *Outage) stall() (from, to time.Duration) {
 
 // Run simulates the model once.
 func (m Outage) Run(ctx context.Context, seed uint64) (OutageResult, error) {
-	if _, err := m.Steps(); err != nil {
+	if _, err := m.Cost(); err != nil {
 		return OutageResult{}, err
 	}
 	m.Timeout = cmp.Or(m.Policy.AttemptTimeout, m.Timeout)

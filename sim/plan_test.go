@@ -2,6 +2,10 @@ package sim_test
 
 import (
 	"fmt"
+	"math"
+	"math/rand/v2"
+	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -14,41 +18,63 @@ func plan(t *testing.T, policy string, outage time.Duration) sim.PlanResult {
 	return run(t, sim.Plan{Policy: parse(t, policy), Outage: outage}, 1)
 }
 
-func describe(retries ...sim.Retry) (text string) {
-	for _, r := range retries {
-		text += fmt.Sprintf("%d:%v/%v/%v ", r.Number, r.Shortest.Round(time.Microsecond), r.Mean.Round(time.Microsecond), r.Longest.Round(time.Microsecond))
+func describe(waits []sim.Wait) (text string) {
+	for _, w := range waits {
+		text += fmt.Sprintf("%d-%d:%v/%v/%v ", w.First, w.Last, w.Shortest.Round(time.Microsecond), w.Mean.Round(time.Microsecond), w.Longest.Round(time.Microsecond))
 	}
-	return text
+	return strings.ReplaceAll(text, strconv.Itoa(backoff.Forever), "∞")
 }
 
 func TestPlanListsTheWaits(t *testing.T) {
 	t.Parallel()
-	for _, c := range []struct{ policy, retries, steady string }{
-		{"attempts=1", "", ""},
-		{"attempts=4 base=1s cap=3s", "1:0s/500ms/1s 2:0s/1s/2s 3:0s/1.5s/3s ", ""},
-		{"squares attempts=4 slot=1s", "1:0s/0s/0s 2:0s/1.5s/3s 3:0s/4s/8s ", ""},
-		{"attempts=forever base=1s cap=3s jitter=equal", "1:500ms/750ms/1s 2:1s/1.5s/2s 3:1.5s/2.25s/3s ", "0:1.5s/2.25s/3s "},
-		{"attempts=forever steps=2s,1s,2s jitter=none", "1:2s/2s/2s 2:1s/1s/1s 3:2s/2s/2s ", "0:2s/2s/2s "},
-		{"max-elapsed=10m steps=1s,2s jitter=none", "1:1s/1s/1s 2:2s/2s/2s ", "0:2s/2s/2s "},
-		{"attempts=100000 steps=1s,2s jitter=none", "1:1s/1s/1s 2:2s/2s/2s 99999:2s/2s/2s ", ""},
+	for policy, want := range map[string]string{
+		"attempts=1":                                   "",
+		"attempts=4 base=1s cap=3s":                    "1-1:0s/500ms/1s 2-2:0s/1s/2s 3-3:0s/1.5s/3s ",
+		"squares attempts=3 slot=1s":                   "1-1:0s/0s/0s 2-2:0s/1.5s/3s ",
+		"attempts=forever base=1s cap=3s jitter=equal": "1-1:500ms/750ms/1s 2-2:1s/1.5s/2s 3-∞:1.5s/2.25s/3s ",
+		"attempts=forever steps=2s,1s,2s jitter=none":  "1-1:2s/2s/2s 2-2:1s/1s/1s 3-∞:2s/2s/2s ",
+		"attempts=20000 steps=1s,2s jitter=none":       "1-1:1s/1s/1s 2-19999:2s/2s/2s ",
+		"max-elapsed=2m base=5s cap=10s":               "1-1:0s/2.5s/5s 2-∞:0s/5s/10s ",
 	} {
-		got := plan(t, c.policy, 0)
-		steady := ""
-		if got.Steady != nil {
-			steady = describe(*got.Steady)
-		}
-		if describe(got.Retries...) != c.retries || steady != c.steady {
-			t.Errorf("%s: got %q then %q, want %q then %q", c.policy, describe(got.Retries...), steady, c.retries, c.steady)
+		t.Run(policy, func(t *testing.T) {
+			t.Parallel()
+			if got := describe(plan(t, policy, 0).Waits); got != want {
+				t.Errorf("got %q, want %q", got, want)
+			}
+		})
+	}
+}
+
+func TestALongPlanSkipsToItsEnd(t *testing.T) {
+	t.Parallel()
+	for policy, want := range map[string]string{
+		"attempts=forever growth=linear base=1s cap=100s": "20-20:0s/10s/20s 100-∞:0s/50s/1m40s ",
+		"attempts=forever growth=linear base=1ms cap=20s": "20-20:0s/10ms/20ms ∞-∞:0s/10s/20s ",
+		"attempts=forever base=1ms cap=none jitter=none":  "19-19:4m22.144s/4m22.144s/4m22.144s 20-20:8m44.288s/8m44.288s/8m44.288s ",
+	} {
+		if waits := plan(t, policy, 0).Waits; describe(waits[len(waits)-2:]) != want {
+			t.Errorf("%s: got %q, want it to end in %q", policy, describe(waits), want)
 		}
 	}
 }
 
 func TestPlanOfDecorrelatedJitter(t *testing.T) {
 	t.Parallel()
-	got := plan(t, "attempts=3 base=1s jitter=decorrelated", 0)
-	// The second wait is uniform from 1 s to three times the first, whose mean is 2 s. Its deviation is 1.8 s.
-	near(t, "the second mean", got.Retries[1].Mean.Seconds(), 3.5, 4*1.8/128)
-	near(t, "the worst case", got.Worst.Seconds(), 3+9, 1e-6)
+	policy := parse(t, "attempts=forever base=1s cap=30s jitter=decorrelated")
+	waits := run(t, sim.Plan{Policy: policy}, 1).Waits
+	// Below the cap, a wait is uniform from 1 s to three times the one before.
+	for i, want := range []float64{2, 3.5, 5.75} {
+		near(t, "an early mean", waits[i].Mean.Seconds(), want, 0.002)
+	}
+	// The range stops growing at the fourth wait, and the mean goes on.
+	policy.Rand = rand.NewPCG(1, 2)
+	draws := make([]float64, 20_000)
+	for _, wait := range waits[3:] {
+		for i := range draws {
+			draws[i] = policy.Delay(wait.First).Seconds()
+		}
+		agree(t, "a later mean", draws, func(x float64) float64 { return x }, wait.Mean.Seconds(), 0.01*wait.Mean.Seconds()/4)
+	}
 }
 
 func TestPlanTimesTheWholeCall(t *testing.T) {
@@ -75,34 +101,48 @@ func TestAnAttemptAtTheOutagesEndOutlastsIt(t *testing.T) {
 	}
 }
 
+func TestOnlyAProvenChanceIsExact(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct {
+		policy string
+		outage time.Duration
+		chance float64
+		exact  bool
+	}{
+		{"attempts=3 steps=2s jitter=equal", 2 * time.Second, 1, true},
+		{"attempts=3 steps=2s jitter=equal", 2*time.Second + 1, 1, false},
+		{"attempts=3 steps=2s jitter=equal attempt-timeout=1s", 4*time.Second + 1, 0, true},
+		{"attempts=3 steps=2s jitter=equal", 3999999 * time.Microsecond, 0, false},
+		{"max-elapsed=10s steps=1m", 9 * time.Second, 1, true},
+		{"max-elapsed=10s steps=6s", 9100 * time.Millisecond, 1, false},
+		{"max-elapsed=10s steps=1m", 11 * time.Second, 0, true},
+		{"max-elapsed=1h attempts=3 base=1m", time.Microsecond, 1, false},
+	} {
+		t.Run(c.policy, func(t *testing.T) {
+			t.Parallel()
+			if got := plan(t, c.policy, c.outage).Survival; got.Chance != c.chance || got.Exact != c.exact {
+				t.Errorf("%v: got %+v, want a chance of %v, exact: %v", c.outage, got, c.chance, c.exact)
+			}
+		})
+	}
+}
+
 func TestPlanFitsMaxElapsed(t *testing.T) {
 	t.Parallel()
 	got := plan(t, "max-elapsed=10s base=4s jitter=none", 0)
-	if len(got.Retries) != 2 || got.Steady != nil || got.Worst != 10*time.Second || got.P1 < 9400*time.Millisecond {
-		t.Fatalf("got %+v, want two retries, and an end in the last tenth of the 6 s left", got)
+	if len(got.Waits) != 2 || got.Attempts != 3 || got.Worst != 10*time.Second {
+		t.Fatalf("got %+v, want two retries within 10 s", got)
 	}
-	last := got.Retries[1]
-	near(t, "shortest", last.Shortest.Seconds(), 5.4, 0.001)
-	near(t, "mean", last.Mean.Seconds(), 5.7, 0.002)
-	near(t, "longest", last.Longest.Seconds(), 6, 0)
-
-	// A third retry needs the first two waits, of up to 10 s each, to fit in 10 s, or the third to fit after a shortened one.
-	third := plan(t, "max-elapsed=10s steps=10s jitter=full", 0).Retries[2]
-	if third.Chance <= 0.5 || third.Chance >= 0.53 {
-		t.Errorf("the chance of a third retry is %v, want a little over a half", third.Chance)
-	}
+	// The second wait ends in the last tenth of the 6 s left.
+	near(t, "P1", got.P1.Seconds(), 9.406, 0.001)
+	near(t, "P50", got.P50.Seconds(), 9.7, 0.004)
 }
 
 func TestPlanOfAPolicyWithNoEnd(t *testing.T) {
 	t.Parallel()
-	got := plan(t, "attempts=forever cap=none", time.Minute)
-	if got.MostRetries != backoff.Forever || got.Steady != nil || len(got.Retries) == 0 || got.Survival.Chance != 1 {
-		t.Errorf("got %+v, want waits that grow without end, and a certain survival", got)
-	}
-	for _, retry := range got.Retries {
-		if retry.Mean < retry.Shortest || retry.Mean > retry.Longest {
-			t.Errorf("%+v has its mean out of range", retry)
-		}
+	got := plan(t, "attempts=forever base=1m cap=none", time.Minute)
+	if !math.IsInf(got.Attempts, 1) || got.P1 != backoff.NoLimit || got.Worst != backoff.NoLimit || got.Survival.Chance != 1 || !got.Survival.Exact {
+		t.Errorf("got %+v, want no end, and a certain survival", got)
 	}
 	if got := plan(t, "attempts=100 cap=none jitter=none", 0); got.P1 != backoff.NoLimit || got.Worst != backoff.NoLimit {
 		t.Errorf("got %v and %v, want both to stop at NoLimit", got.P1, got.Worst)

@@ -13,6 +13,10 @@ type Survival struct {
 	// Chance is that of making an attempt once the outage is over.
 	Chance float64
 
+	// Exact is set where the policy's shortest and longest waits prove that Chance is 0 or 1.
+	// Otherwise those values mean only that every sampled call went the same way.
+	Exact bool
+
 	// Attempts is the mean number made during the outage.
 	Attempts float64
 
@@ -26,6 +30,9 @@ type Survival struct {
 
 // A trial is many calls, each against the same outage.
 type trial struct {
+	policy backoff.Policy
+	outage time.Duration
+
 	calls    int
 	attempts []int           // attempts[n] calls made n attempts during the outage
 	notices  []time.Duration // of the calls that outlasted it
@@ -38,7 +45,7 @@ func tryOutage(ctx context.Context, policy backoff.Policy, outage time.Duration,
 	if typical > maxPlanAttempts {
 		return nil, errLongCall()
 	}
-	t := &trial{calls: min(samplesFor(typical), most)}
+	t := &trial{policy: policy, outage: outage, calls: min(samplesFor(typical), most)}
 	for range t.calls {
 		if err := ctx.Err(); err != nil {
 			return nil, err
@@ -70,5 +77,33 @@ func (t *trial) survival() Survival {
 		slices.Sort(t.notices)
 		s.Notice = percentile(t.notices, 95)
 	}
+	s.Exact = s.Chance == 1 && alwaysOutlasts(t.policy, t.outage) || s.Chance == 0 && neverOutlasts(t.policy, t.outage)
 	return s
+}
+
+// alwaysOutlasts reports whether neither of a policy's limits can end a call before the outage ends.
+func alwaysOutlasts(policy backoff.Policy, outage time.Duration) bool {
+	if policy.MaxElapsed > 0 {
+		// A time limit ends a call soonest when it cuts the very first wait short.
+		impatient := backoff.Policy{MaxElapsed: policy.MaxElapsed, Growth: backoff.Steps{backoff.NoLimit}, Jitter: backoff.NoJitter}
+		if !outlastsAt(lowest, impatient, outage) {
+			return false
+		}
+	}
+	if unlimited(policy) {
+		return true
+	}
+	policy.MaxElapsed = 0
+	return outlastsAt(lowest, policy, outage)
+}
+
+func neverOutlasts(policy backoff.Policy, outage time.Duration) bool {
+	policy.AttemptTimeout = 0
+	return worstCase(policy) < outage
+}
+
+func outlastsAt(draws quantile, policy backoff.Policy, outage time.Duration) bool {
+	f := failingCall{policy: simulated(policy, draws)}
+	f.runUntil(outage, maxPlanAttempts)
+	return f.now >= outage
 }

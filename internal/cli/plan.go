@@ -5,7 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"slices"
+	"math"
 	"strconv"
 	"time"
 
@@ -19,9 +19,6 @@ import (
 
 // defaultPolicyText writes out the zero policy, whose own text is empty.
 const defaultPolicyText = "attempts=6 base=500ms cap=30s growth=2 jitter=full"
-
-// rareRetry is the chance below which a retry has too few samples to be shown.
-const rareRetry = 0.001
 
 func newPlanCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -48,61 +45,61 @@ flags and of BACKOFF_POLICY.`,
 		if err != nil {
 			return err
 		}
-		_, err = io.WriteString(cmd.OutOrStdout(), waitTable(result)+"\n"+report.Columns(planSummary(plan, result)))
+		_, err = io.WriteString(cmd.OutOrStdout(), waitTable(plan.Policy, result.Waits)+"\n"+report.Columns(planSummary(plan, result)))
 		return err
 	})
 	return cmd
 }
 
-func waitTable(plan sim.PlanResult) string {
-	if len(plan.Retries) == 0 {
+func waitTable(policy backoff.Policy, waits []sim.Wait) string {
+	if policy.Attempts == 1 {
 		return "There are no retries.\n"
 	}
 	var top time.Duration
-	for _, retry := range plan.Retries {
-		top = max(top, retry.Longest)
+	for _, wait := range waits {
+		top = max(top, wait.Longest)
 	}
-	if plan.Steady != nil {
-		top = max(top, plan.Steady.Longest)
-	}
-	uncertain := slices.ContainsFunc(plan.Retries, func(retry sim.Retry) bool { return retry.Chance < 1 })
-	line := func(name string, retry sim.Retry, reached string) []string {
-		cells := []string{name, report.Duration(retry.Shortest), report.Duration(retry.Mean), report.Duration(retry.Longest)}
-		if uncertain {
-			cells = append(cells, reached)
-		}
-		return append(cells, report.Range(retry.Shortest.Seconds(), retry.Mean.Seconds(), retry.Longest.Seconds(), top.Seconds()))
-	}
-
-	lines := [][]string{{"retry", "shortest", "mean", "longest"}}
-	if uncertain {
-		lines[0] = append(lines[0], "reached")
-	}
-	shown := 0
-	for _, retry := range plan.Retries {
-		if retry.Chance < rareRetry {
-			break
-		}
-		if retry.Number > shown+1 {
+	lines, shown := [][]string{{"retry", "shortest", "mean", "longest"}}, 0
+	for _, wait := range waits {
+		if wait.First > shown+1 {
 			lines = append(lines, []string{"..."})
 		}
-		shown = retry.Number
-		lines = append(lines, line(strconv.Itoa(retry.Number), retry, report.Percent(retry.Chance)))
+		shown = wait.Last
+		mean := report.Duration(wait.Mean)
+		if policy.Jitter == backoff.Decorrelated && wait.Last > 1 {
+			mean = "~" + mean
+		}
+		lines = append(lines, []string{
+			retryNumbers(wait), report.Duration(wait.Shortest), mean, report.Duration(wait.Longest),
+			report.Range(wait.Shortest.Seconds(), wait.Mean.Seconds(), wait.Longest.Seconds(), top.Seconds()),
+		})
 	}
-	if shown < plan.MostRetries {
+	if policy.Attempts == backoff.Forever && policy.MaxElapsed == 0 && shown != backoff.Forever {
 		lines = append(lines, []string{"..."})
 	}
-	if plan.Steady != nil {
-		lines = append(lines, line("steady", *plan.Steady, ""))
-	}
 	return report.Columns(lines)
+}
+
+func retryNumbers(wait sim.Wait) string {
+	switch {
+	case wait.First == backoff.Forever:
+		return "steady"
+	case wait.Last == backoff.Forever:
+		return fmt.Sprintf("%d+", wait.First)
+	case wait.Last > wait.First:
+		return fmt.Sprintf("%d-%d", wait.First, wait.Last)
+	}
+	return strconv.Itoa(wait.First)
 }
 
 func planSummary(plan sim.Plan, result sim.PlanResult) (lines [][]string) {
 	say := func(label, format string, args ...any) {
 		lines = append(lines, []string{label, fmt.Sprintf(format, args...)})
 	}
-	givesUp := result.MostRetries != backoff.Forever
+	limit, givesUp := plan.Policy.MaxElapsed, !math.IsInf(result.Attempts, 1)
+	if limit > 0 && len(result.Waits) > 0 {
+		say("Time limit", "the wait that would pass %s is cut short; a call makes about %.0f attempts", duration.Format(limit), result.Attempts)
+	}
 	if givesUp {
 		say("Gives up after", "%s (1st percentile), %s (50th), %s (99th)",
 			report.Duration(result.P1), report.Duration(result.P50), report.Duration(result.P99))
@@ -114,13 +111,22 @@ func planSummary(plan sim.Plan, result sim.PlanResult) (lines [][]string) {
 	} else {
 		say("Gives up", "never")
 	}
-	if steady := result.Steady; steady != nil {
+	var steady sim.Wait
+	if len(result.Waits) > 0 {
+		steady = result.Waits[len(result.Waits)-1]
+	}
+	// A call that gives up after a few such waits has no steady state to speak of.
+	if steady.Last == backoff.Forever && result.Attempts > 2*float64(steady.First)+2 {
 		say("Steady state", "an attempt every %s on average, or %s an hour", report.Duration(steady.Mean), report.Number(1/steady.Mean.Hours()))
 	} else if !givesUp {
 		say("Steady state", "none: the waits grow without end")
 	}
 	if survival := result.Survival; plan.Outage > 0 {
-		say("Outage of "+duration.Format(plan.Outage), "%s chance of outlasting it, from %d sampled calls", report.Percent(survival.Chance), survival.Samples)
+		basis := fmt.Sprintf("from %d sampled calls", survival.Samples)
+		if survival.Exact {
+			basis = "whatever the jitter draws"
+		}
+		say("Outage of "+duration.Format(plan.Outage), "%s chance of outlasting it, %s", chanceText(survival), basis)
 		say("", "mean attempts during it: %s", report.Number(survival.Attempts))
 		if survival.Chance > 0 {
 			say("", "95%% of the calls that outlast it notice the recovery within %s", report.Duration(survival.Notice))
@@ -129,3 +135,17 @@ func planSummary(plan sim.Plan, result sim.PlanResult) (lines [][]string) {
 	say("Policy", "%s", cmp.Or(plan.Policy.String(), defaultPolicyText))
 	return lines
 }
+
+// chanceText keeps 0% and 100% for what is certain.
+func chanceText(s sim.Survival) string {
+	switch {
+	case !s.Exact && s.Chance == 1:
+		return ">" + report.Percent(1-unseenChance(s.Samples))
+	case !s.Exact && s.Chance == 0:
+		return "<" + report.Percent(unseenChance(s.Samples))
+	}
+	return report.Percent(s.Chance)
+}
+
+// unseenChance bounds, with 95% confidence, the chance of something that none of the samples showed.
+func unseenChance(samples int) float64 { return 3 / float64(samples) }

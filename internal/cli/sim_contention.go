@@ -41,7 +41,7 @@ func (o *contentionOptions) build(ctx context.Context) (report.Report, error) {
 			model := sim.Contention{Policy: policy, Clients: clients}
 			s.rows = append(s.rows, studyRow[sim.ContentionResult]{
 				settings: report.Row{policySetting(policy), countSetting("clients", "clients", clients)},
-				steps:    model.Steps,
+				cost:     model.Cost,
 				run: func(ctx context.Context, seed uint64, progress func(float64)) (sim.ContentionResult, error) {
 					watched := model
 					watched.Progress = progress
@@ -68,7 +68,7 @@ func (o *contentionOptions) defaultPolicies(clients int) []backoff.Policy {
 		{Base: base / 2, Cap: limit, Jitter: backoff.Decorrelated},
 	}
 	affordable := slices.DeleteFunc(slices.Clone(published), func(policy backoff.Policy) bool {
-		_, err := sim.Contention{Policy: policy, Clients: clients}.Steps()
+		_, err := sim.Contention{Policy: policy, Clients: clients}.Cost()
 		return errors.Is(err, sim.ErrTooLarge)
 	})
 	if len(affordable) == len(published) || len(o.policies) > 0 {

@@ -43,7 +43,7 @@ unless --frames gives it a burst. With no --policy, they follow the standard's.`
 	listVar(set, &o.stations, "stations", []int{2, 8, 24}, parseCount, "numbers of stations, up to 1024")
 	listVar(set, &o.sizes, "frame", []int{64, 512, 1518}, parseBytes, "frame sizes in bytes, from 64 to 1518")
 	durationVar(set, &m.Propagation, "propagation", m.Propagation, "the delay from any station to any other, up to half a slot")
-	scalarVar(set, &m.Megabits, "speed", "MB/S", strconv.Itoa(m.Megabits), parseMegabits, "10 or 100 Mb/s")
+	scalarVar(set, &m.Speed, "speed", "MB/S", strconv.Itoa(m.Speed), parseSpeed, "10 or 100 Mb/s")
 	durationVar(set, &m.Duration, "duration", m.Duration, "the time to measure, after 1s of warm-up; if given, also the limit of a burst")
 	countVar(set, &m.Frames, "frames", 0, "give each station a burst of this many frames, and stop when they are done")
 	set.BoolVar(&o.trace, "trace", false, "tell one run event by event (default: 3 stations with one frame of 64 bytes)")
@@ -52,8 +52,8 @@ unless --frames gives it a burst. With no --policy, they follow the standard's.`
 
 func parseBytes(text string) (int, error) { return parseCount(strings.TrimSuffix(text, "b")) }
 
-// parseMegabits reads 100, 100M, 100 Mb/s and the like, or the same in bits.
-func parseMegabits(text string) (int, error) {
+// parseSpeed reads 100, 100M, 100 Mb/s and the like, or the same in bits.
+func parseSpeed(text string) (int, error) {
 	number := regexp.MustCompile(`\s*m?(b|bit|bits)?(/s|ps)?$`).ReplaceAllString(text, "")
 	switch speed, _ := parseNumber(number); speed {
 	case 10, 10e6:
@@ -85,7 +85,7 @@ func (o *ethernetOptions) build(ctx context.Context) (report.Report, error) {
 	for _, model := range models {
 		s.rows = append(s.rows, studyRow[sim.EthernetResult]{
 			settings: ethernetSettings(model),
-			steps:    model.Steps,
+			cost:     model.Cost,
 			run: func(ctx context.Context, seed uint64, progress func(float64)) (sim.EthernetResult, error) {
 				watched := model
 				watched.Progress = progress
@@ -101,7 +101,7 @@ func (o *ethernetOptions) build(ctx context.Context) (report.Report, error) {
 
 // slot is 512 bits.
 func (o *ethernetOptions) slot() time.Duration {
-	return 512 * time.Microsecond / time.Duration(o.model.Megabits)
+	return 512 * time.Microsecond / time.Duration(o.model.Speed)
 }
 
 func (o *ethernetOptions) models() (models []sim.Ethernet) {
@@ -114,7 +114,7 @@ func (o *ethernetOptions) models() (models []sim.Ethernet) {
 	model := o.model
 	for _, model.Policy = range o.policies.or(backoff.Ethernet(o.slot())) {
 		for _, model.Stations = range o.stations {
-			for _, model.FrameBytes = range o.sizes {
+			for _, model.Frame = range o.sizes {
 				models = append(models, model)
 			}
 		}
@@ -130,8 +130,8 @@ func ethernetSettings(m sim.Ethernet) report.Row {
 	return report.Row{
 		policySetting(m.Policy),
 		countSetting("stations", "stations", m.Stations),
-		countSetting("frame_bytes", "bytes", m.FrameBytes),
-		{Key: "speed_mbps", Value: m.Megabits},
+		countSetting("frame_bytes", "bytes", m.Frame),
+		{Key: "speed_mbps", Value: m.Speed},
 		{Key: "propagation_seconds", Value: m.Propagation.Seconds()},
 		burst,
 	}
@@ -145,7 +145,7 @@ func (o *ethernetOptions) assumptions() []string {
 	}
 	return []string{
 		fmt.Sprintf("The wire runs at %d Mb/s, so a slot is %s, and every two stations are %s apart.",
-			m.Megabits, duration.Format(o.slot()), duration.Format(m.Propagation)),
+			m.Speed, duration.Format(o.slot()), duration.Format(m.Propagation)),
 		load,
 		"A station sends 96 bits after the carrier drops, even if it has come back.",
 		"On a collision it finishes its 64-bit preamble, jams for 32 bits, and then waits as its policy says or drops the frame.",

@@ -139,7 +139,7 @@ func (o *outageOptions) build(ctx context.Context) (report.Report, error) {
 			model.Clients, model.Policy, model.NewGate, model.Shared = clients, d.policy, d.gate.maker(), d.shared
 			s.rows = append(s.rows, studyRow[sim.OutageResult]{
 				settings: outageSettings(model, d.gate),
-				steps:    model.Steps,
+				cost:     model.Cost,
 				run: func(ctx context.Context, seed uint64, progress func(float64)) (sim.OutageResult, error) {
 					watched := model
 					watched.Progress = progress

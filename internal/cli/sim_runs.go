@@ -35,7 +35,7 @@ type study[Result any] struct {
 
 type studyRow[Result any] struct {
 	settings report.Row
-	steps    func() (float64, error)
+	cost     func() (float64, error)
 	run      func(ctx context.Context, seed uint64, progress func(float64)) (Result, error)
 	results  []Result
 	weight   float64 // the steps of one run
@@ -83,7 +83,7 @@ func (s *study[Result]) plan(runs int) (total float64, err error) {
 	}
 	for i := range s.rows {
 		row := &s.rows[i]
-		steps, err := row.steps()
+		steps, err := row.cost()
 		if err != nil {
 			return 0, s.blame(i, err)
 		}

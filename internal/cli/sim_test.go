@@ -148,8 +148,8 @@ func TestDefaultPolicyTextIsTheZeroPolicy(t *testing.T) {
 		written.Attempts = attempts[0]
 		got, _ := sim.Plan{Policy: written}.Run(t.Context(), 1)
 		want, _ := sim.Plan{Policy: backoff.Policy{Attempts: attempts[1]}}.Run(t.Context(), 1)
-		if len(got.Retries) == 0 || !slices.Equal(got.Retries, want.Retries) {
-			t.Errorf("got %v, want %v", got.Retries, want.Retries)
+		if len(got.Waits) == 0 || !slices.Equal(got.Waits, want.Waits) {
+			t.Errorf("got %v, want %v", got.Waits, want.Waits)
 		}
 	}
 }

@@ -66,7 +66,7 @@ func (o *ethernetOptions) tell(ctx context.Context, models []sim.Ethernet) (repo
 	lanes := stationLanes(model.Stations, events, result.Elapsed)
 	story := report.Report{
 		Title:       "Ethernet: one run, event by event",
-		Assumptions: append(o.assumptions(), fmt.Sprintf("Frames have %d bytes, and the policy is %q.", model.FrameBytes, policyName(model.Policy))),
+		Assumptions: append(o.assumptions(), fmt.Sprintf("Frames have %d bytes, and the policy is %q.", model.Frame, policyName(model.Policy))),
 		Notes:       []string{ending},
 		Sketch:      lanes.Text(),
 		Charts:      []report.Chart{lanes},

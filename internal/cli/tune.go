@@ -83,15 +83,18 @@ func (o *tuneOptions) verdict(policy backoff.Policy, s sim.Survival) report.Row 
 	if s.Chance > 0 {
 		notice = report.Duration(s.Notice)
 	}
-	if s.Chance < o.demands.Confidence {
+	switch {
+	case s.Chance < o.demands.Confidence:
 		verdict = "gives up too soon"
-	} else if s.Notice > o.demands.Notice {
+	case s.Notice > o.demands.Notice:
 		verdict = "notices too late"
+	case !s.Exact && o.demands.Confidence > 1-unseenChance(s.Samples):
+		verdict = "may give up too soon"
 	}
 	return report.Row{
 		{Heading: "policy", Text: policyName(policy)},
 		{Heading: "attempts", Text: report.Number(s.Attempts)},
-		{Heading: "outlasts it", Text: report.Percent(s.Chance)},
+		{Heading: "outlasts it", Text: chanceText(s)},
 		{Heading: "notices within", Text: notice},
 		{Heading: "demands", Text: verdict},
 	}
