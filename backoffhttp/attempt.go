@@ -2,63 +2,68 @@ package backoffhttp
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"net/http/httptrace"
-	"reflect"
-	"sync"
+	"sync/atomic"
 	"time"
 )
 
-// maxSends bounds how often Base may send a request in one attempt. Left alone, net/http redials and
-// resends without end when an HTTP/2 server resets every stream with PROTOCOL_ERROR.
-const maxSends = 3
-
-var errResends = fmt.Errorf("the server reset or refused the request %d times in a row", maxSends)
-
-// An attempt is one call of Base, watched through httptrace.
+// An attempt is one use of Base, watched through httptrace.
 type attempt struct {
 	req    http.Request
 	trace  httptrace.ClientTrace
+	sends  sendLog
 	body   attemptBody
 	fuse   fuse
 	cancel context.CancelCauseFunc // nil if the fuse is enough
 
-	mu         sync.Mutex
-	sought     bool     // Base has asked for a connection, so it does fire the hooks
-	conn       net.Conn // the latest that it got
-	sends      int
-	unanswered int  // the sends that count against maxSends
-	doubtful   bool // a send before the latest may have been processed
+	withheld func() (io.ReadCloser, error) // the request's GetBody, if Base is not to have it
 }
 
 // send makes one attempt. With an error, it reports whether the server certainly did not process req.
 func (x *exchange) send(ctx context.Context, req *http.Request) (resp *http.Response, unprocessed bool, err error) {
 	base, timeout := x.transport.base(), x.policy.AttemptTimeout
+	_, direct := base.(*http.Transport)
+	direct = direct && (req.URL.Scheme == "http" || req.URL.Scheme == "https") // others have a RoundTripper of their own
 	a := new(attempt)
-	if _, std := base.(*http.Transport); !std || timeout > 0 || x.transport.fuseBlew.Load() {
-		ctx, a.cancel = context.WithCancelCause(ctx)
-	} else {
+	if direct && timeout == 0 && !x.transport.fuseBlew.Load() {
 		a.fuse.Context = ctx
 		ctx = &a.fuse
+	} else {
+		ctx, a.cancel = context.WithCancelCause(ctx)
 	}
-	a.trace.GotConn, a.trace.GotFirstResponseByte = a.gotConn, a.gotAnswer
+	a.trace.GotConn = a.gotConn
+	if !direct {
+		a.trace.GotFirstResponseByte = a.sends.gotAnswer
+	}
 	if !x.idempotent {
-		a.trace.GetConn = a.getConn
+		a.trace.GetConn = a.sends.getConn
 	}
 	x.upload.interruptOn(ctx)
 	a.req = *req.WithContext(httptrace.WithClientTrace(ctx, &a.trace))
 
+	// Given GetBody, HTTP/2 resends after PROTOCOL_ERROR just as after GOAWAY, and never says which it
+	// was. Without, it returns the cause. HTTP/1 uses GetBody only if no byte was written, so it may have it.
+	var http1 *atomic.Bool
+	if !x.idempotent && hasBody(req) && req.GetBody != nil {
+		http1 = x.transport.speaksHTTP1.get(origin{req.URL.Scheme, req.URL.Host}, func(origin) *atomic.Bool { return new(atomic.Bool) })
+		if !http1.Load() {
+			a.withheld, a.req.GetBody = req.GetBody, nil
+		}
+	}
+
 	resp, err = a.roundTrip(base, timeout)
+	if http1 != nil {
+		http1.Store(err == nil && resp.ProtoMajor == 1)
+	}
 	if a.fuse.blown.Load() {
 		x.transport.fuseBlew.Store(true)
 	}
 	if err != nil {
 		a.release()
-		return nil, a.unprocessed(err), redact(err, req.URL)
+		return nil, a.sends.unprocessed(err), redact(withoutAdvice(err), req)
 	}
 	a.releaseAfter(resp)
 	return resp, false, nil
@@ -69,7 +74,7 @@ func (a *attempt) roundTrip(base http.RoundTripper, timeout time.Duration) (*htt
 	if timeout > 0 {
 		timer = time.AfterFunc(timeout, func() { a.cancel(headerTimeoutError(timeout)) })
 	}
-	resp, err := base.RoundTrip(&a.req)
+	resp, err := a.callBase(base)
 	if err == nil && resp == nil {
 		err = fmt.Errorf("backoffhttp: %T returned neither a response nor an error", base)
 	}
@@ -92,45 +97,28 @@ func (a *attempt) roundTrip(base http.RoundTripper, timeout time.Duration) (*htt
 	return nil, cutOff
 }
 
-func (a *attempt) getConn(string) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.sought = true
+// callBase makes up for a GetBody that was withheld. Like net/http, it resends a refused stream at once,
+// so that a routine GOAWAY costs no attempt, wait or budget.
+func (a *attempt) callBase(base http.RoundTripper) (*http.Response, error) {
+	resp, err := base.RoundTrip(&a.req)
+	if err == nil || a.withheld == nil || !a.sends.strike(err) {
+		return resp, err
+	}
+	again := a.req
+	if again.Body, err = a.withheld(); err != nil {
+		return nil, fmt.Errorf("the request was refused, and its body cannot be sent again: %w", err)
+	}
+	return base.RoundTrip(&again)
 }
 
 func (a *attempt) gotConn(info httptrace.GotConnInfo) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	// Only after REFUSED_STREAM does net/http send a request again on the same connection.
-	moved := a.sends > 0 && (!reflect.ValueOf(info.Conn).Comparable() || info.Conn != a.conn)
-	a.sends++
-	a.conn, a.doubtful = info.Conn, a.doubtful || moved
-	if moved && info.WasIdle {
-		return // working through a pool of stale connections comes to an end by itself
+	if a.sends.add(info) {
+		return
 	}
-	if a.unanswered++; a.unanswered > maxSends {
-		a.fuse.blown.Store(true)
-		if a.cancel != nil {
-			a.cancel(errResends)
-		}
+	a.fuse.blown.Store(true)
+	if a.cancel != nil {
+		a.cancel(errResends)
 	}
-}
-
-// gotAnswer lets a Base make requests of its own, say for a token, without their counting as resends.
-func (a *attempt) gotAnswer() {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.unanswered, a.doubtful = 0, true
-}
-
-// unprocessed does not trust the error alone: a dial can fail after a send on an older connection.
-func (a *attempt) unprocessed(err error) bool {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if a.sends == 0 {
-		return a.sought
-	}
-	return !a.doubtful && (errors.Is(err, errResends) || refusedByHTTP2(err))
 }
 
 func (a *attempt) release() {

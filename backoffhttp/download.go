@@ -69,7 +69,7 @@ func (d *download) readPart(p []byte) int {
 	case ended:
 		d.lost = io.ErrUnexpectedEOF
 	default:
-		d.lost = redact(err, d.exchange.req.URL)
+		d.lost = redact(err, d.exchange.req)
 	}
 	return n
 }
@@ -113,7 +113,7 @@ func (d *download) startCall() bool {
 	}
 	d.ctx, d.cancel = context.WithCancel(ctx)
 	d.mu.Unlock()
-	d.call = d.exchange.policy.Start()
+	d.call = d.exchange.loopPolicy().Start()
 	if !d.call.Wait(d.ctx) {
 		d.cancel()
 		return false
@@ -124,6 +124,7 @@ func (d *download) startCall() bool {
 // fetchRest makes one attempt. A failure is for the policy to judge, and a refusal is the end.
 func (d *download) fetchRest() (failure, refusal error) {
 	x := &d.exchange
+	x.gate.correct(backoff.Healthy)
 	ranged := x.req.Clone(d.ctx)
 	if ranged.Header == nil {
 		ranged.Header = http.Header{}
@@ -131,10 +132,12 @@ func (d *download) fetchRest() (failure, refusal error) {
 	d.rest.ask(ranged.Header)
 	req, err := x.prepare(ranged, nil)
 	if err != nil {
+		x.gate.correct(backoff.Abandoned)
 		return nil, err
 	}
 	resp, _, err := x.send(d.ctx, req)
 	if err != nil {
+		x.gate.noteTimeout(err)
 		return err, nil
 	}
 	if _, verdict := statusVerdict(req, resp, true); verdict != nil && !backoff.IsPermanent(verdict) {

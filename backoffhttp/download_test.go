@@ -203,7 +203,7 @@ func TestResumeFollowsThePolicy(t *testing.T) {
 func TestResetAfterOutlastsLosses(t *testing.T) {
 	overPipes(t, func(t *testing.T, start starter) {
 		s := start(cutting(9, serve(file, `"v1"`)))
-		s.transport.Policy = backoff.Policy{Attempts: 2, ResetAfter: time.Minute}
+		s.transport.Policy = backoff.Policy{Attempts: 2, ResetAfter: time.Minute, AttemptTimeout: time.Second} // a long part is no timeout
 		body := s.stream(t)
 		for at := 0; at < fileSize; at += 10_000 {
 			wantNext(t, body, file[at:at+10_000])

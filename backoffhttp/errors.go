@@ -7,9 +7,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"net/url"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -76,14 +74,6 @@ var badRequests = []string{
 	http.StatusText(http.StatusProxyAuthRequired), // a proxy's answer to CONNECT
 }
 
-// refusedByHTTP2 recognises the two promises that a stream was not processed. Where net/http cannot
-// resend a request itself, it passes them on only as text.
-func refusedByHTTP2(err error) bool {
-	text := err.Error()
-	return strings.Contains(text, "; REFUSED_STREAM; received from peer") ||
-		strings.Contains(text, "received Server's graceful shutdown GOAWAY")
-}
-
 // inTree is needed because errors.As stops at the first of a type, and a proxy nests net.OpErrors.
 func inTree(err error, matches func(error) bool) bool {
 	if err == nil {
@@ -125,45 +115,3 @@ type timeoutError struct{ error }
 func (e timeoutError) Unwrap() error { return e.error }
 func (timeoutError) Timeout() bool   { return true }
 func (timeoutError) Temporary() bool { return true }
-
-// badHeader is followed in net/http's message by the header, which may be a cookie.
-const badHeader = "malformed MIME header"
-
-// redact takes URLs and headers out of the text of an error that others made, before it reaches an
-// observer. An error that quotes none is returned as it is.
-func redact(err error, target *url.URL) error {
-	if err == nil {
-		return nil
-	}
-	secrets := []string{target.String(), target.Redacted()}
-	if urlErr, ok := errors.AsType[*url.Error](err); ok {
-		secrets = append(secrets, urlErr.URL)
-	}
-	if uri := target.RequestURI(); uri != "/" {
-		secrets = append(secrets, strconv.Quote(uri))
-	}
-	if target.RawQuery != "" {
-		secrets = append(secrets, "?"+target.RawQuery)
-	}
-	text := err.Error()
-	if before, _, found := strings.Cut(text, badHeader); found {
-		text = before + badHeader
-	}
-	for _, secret := range secrets {
-		if len(secret) > 1 && strings.ContainsAny(secret, "/?@") { // a bare word would match by chance
-			text = strings.NewReplacer(strconv.Quote(secret), "[URL]", secret, "[URL]").Replace(text)
-		}
-	}
-	if text == err.Error() {
-		return err
-	}
-	return &redactedError{text, err}
-}
-
-type redactedError struct {
-	text string
-	err  error
-}
-
-func (e *redactedError) Error() string { return e.text }
-func (e *redactedError) Unwrap() error { return e.err }

@@ -159,6 +159,16 @@ func TestCancellation(t *testing.T) {
 	})
 }
 
+// raw answers with text in place of a response, where the protocol lets it.
+func raw(text string) handler {
+	return func(w http.ResponseWriter, _ *http.Request, _ int) {
+		if conn, _, err := http.NewResponseController(w).Hijack(); err == nil {
+			defer conn.Close()
+			_, _ = io.WriteString(conn, text)
+		}
+	}
+}
+
 func TestNoSecrets(t *testing.T) {
 	quoting := func(s *site) { s.transport.Base = roundTripFunc((&http.Client{Transport: s.base}).Do) }
 	tests := map[string]struct {
@@ -172,6 +182,21 @@ func TestNoSecrets(t *testing.T) {
 		"malformed cookie":     {failing(9, 503, "Set-Cookie", "session=SECRET\x01"), nil},
 		"Base quotes the URL":  {resetAfterReading(9), quoting},
 		"Base quotes redirect": {failing(99, 302, "Location", "/?signature=SECRET"), quoting},
+		"cookie for a status":  {raw("Set-Cookie: session=SECRET\r\n\r\n"), nil},
+		"cookie for a version": {raw("session=SECRET; 200\r\n\r\n"), nil},
+		"cookie alone":         {raw("session=SECRET\r\n\r\n"), nil},
+		"Classify quotes the request": {failing(0, 200), func(s *site) {
+			s.transport.Classify = func(resp *http.Response, _ error) error {
+				req := resp.Request
+				return fmt.Errorf("%s, %s, %s, %s: %v", req.URL, req.URL.Path, req.URL.RawQuery, req.URL.User, req.Header)
+			}
+		}},
+		"Prepare quotes its signature": {nil, func(s *site) {
+			s.transport.Prepare = func(req *http.Request, _ int) error {
+				req.URL.RawQuery = "signature=SECRET"
+				return fmt.Errorf("cannot sign %s", req.URL)
+			}
+		}},
 		"Prepare quotes the URL": {nil, func(s *site) {
 			s.transport.Prepare = func(req *http.Request, _ int) error { return fmt.Errorf("cannot sign %s", req.URL) }
 		}},

@@ -1,6 +1,7 @@
 package backoffhttp
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -30,12 +31,7 @@ type exchange struct {
 
 func (x *exchange) run() (*http.Response, error) {
 	ctx := x.req.Context()
-	policy := x.policy
-	policy.AttemptTimeout = min(policy.AttemptTimeout, 0) // Do's would cut the body off; a negative one is still invalid
-	if policy.Gate != nil {
-		x.gate = &correctedGate{Gate: policy.Gate}
-		policy.Gate = x.gate
-	}
+	policy := x.loopPolicy()
 	defer x.discard() // after a panic too
 
 	err := policy.Do(ctx, x.try)
@@ -52,12 +48,24 @@ func (x *exchange) run() (*http.Response, error) {
 	return resp, nil
 }
 
+// loopPolicy returns the policy for the loop, which must not know the attempt timeout: that ends at the
+// headers, and the loop would cut off a slow body or take it for a timeout.
+func (x *exchange) loopPolicy() backoff.Policy {
+	policy := x.policy
+	policy.AttemptTimeout = min(policy.AttemptTimeout, 0) // a negative one is still invalid
+	if policy.Gate != nil {
+		x.gate = &correctedGate{Gate: policy.Gate}
+		policy.Gate = x.gate
+	}
+	return policy
+}
+
 // try makes one attempt and returns the verdict on it.
 func (x *exchange) try(ctx context.Context) error {
 	x.gate.correct(backoff.Healthy)
 	body, err := x.upload.open()
 	if err != nil {
-		if x.resp == nil {
+		if err = redact(err, x.req); x.resp == nil {
 			err = fmt.Errorf("%w, after %w", err, x.lastErr)
 		}
 		return x.final(err, backoff.Abandoned)
@@ -104,7 +112,7 @@ func (x *exchange) prepare(req *http.Request, body io.ReadCloser) (*http.Request
 		if next.Body != nil {
 			next.Body.Close()
 		}
-		return nil, redact(err, req.URL)
+		return nil, redact(err, own)
 	}
 	return own, nil
 }
@@ -114,6 +122,7 @@ func (x *exchange) judgeError(ctx context.Context, err error, unprocessed bool) 
 	case x.upload.broken():
 		return x.final(err, backoff.Abandoned)
 	case (x.idempotent || unprocessed) && x.upload.repeatable():
+		x.gate.noteTimeout(err)
 		return err
 	case errors.Is(ctx.Err(), context.Canceled):
 		return x.final(err, backoff.Abandoned)
@@ -131,6 +140,7 @@ func (x *exchange) judgeResponse(ctx context.Context) error {
 	if classify := x.transport.Classify; classify != nil {
 		x.hold()
 		verdict = x.held.peek(ctx, func(resp *http.Response) error { return classify(resp, verdict) })
+		verdict = redact(verdict, cmp.Or(x.resp.Request, x.req))
 		if _, hinted := backoff.Hint(verdict); verdict != nil && !hinted {
 			verdict = withHint(verdict, x.resp)
 		}
@@ -180,6 +190,13 @@ type correctedGate struct {
 func (g *correctedGate) correct(health backoff.Verdict) {
 	if g != nil {
 		g.health = health
+	}
+}
+
+// noteTimeout keeps the attempt timeout a failure even if RetryIf rejects it, as it is in [backoff.Policy.Do].
+func (g *correctedGate) noteTimeout(err error) {
+	if _, ok := errors.AsType[headerTimeoutError](err); ok {
+		g.correct(backoff.Failed)
 	}
 }
 

@@ -5,14 +5,23 @@ import (
 	"sync/atomic"
 )
 
-// A fuse is a context that, once blown, has ended for whoever asks from then on. It wakes nobody who
-// is already waiting, so it is no general context and only an [http.Transport] is given one.
+// A fuse is a context that, once blown, has ended for whoever asks from then on. It stops net/http's
+// endless HTTP/2 resends, and stands in for [context.WithCancel], which would more than double the
+// allocations that we add to a request.
 //
-// That is all it takes to stop a resend, since the fuse blows in the GotConn hook and HTTP/2 consults
-// the context after it. A context that can really be cancelled would double what we add to a request.
+// Until it blows it is exactly its parent. Blowing breaks one rule of [context.Context]: Done returns
+// another channel, so nobody who already waits is woken. That is safe because:
 //
-// A context derived from a blown fuse stays registered with the caller's until that ends. So that
-// these cannot pile up, a Transport that has seen one blow uses no more fuses.
+//   - Only an [http.Transport] is given one, for http and https. It blows in the GotConn hook, on the
+//     goroutine of RoundTrip, between one send and the next. The earlier streams are over by then, and
+//     HTTP/2 asks for Done afresh before it writes a byte. HTTP/1 does not, but its resends are finite.
+//   - It never unblows, so Err is set whenever any channel that Done returned is closed. That is the
+//     rule on which package context panics.
+//   - Whoever already waits has the parent's channel, and is still woken by the caller.
+//   - A context derived before the blow cannot unregister itself, and stays with the caller's until that
+//     ends. These cannot pile up, since a Transport that has seen one blow uses no more fuses.
+//
+// TestResendsAreBounded fails on a version of net/http that no longer asks.
 type fuse struct {
 	context.Context
 	blown atomic.Bool

@@ -6,41 +6,42 @@ import (
 	"net/url"
 	"strings"
 	"sync"
-
-	"github.com/backoff/backoff"
 )
 
 const maxHosts = 1024
 
-// hostGates keeps the gates of the hosts that were used most recently.
-type hostGates struct {
+// perHost keeps a value for each of the hosts that were used most recently.
+type perHost[K comparable, V any] struct {
 	mu     sync.Mutex
-	byHost map[string]*list.Element
-	recent list.List // of hostGate, the latest first
+	byHost map[K]*list.Element
+	recent list.List // of hostEntry, the latest first
 }
 
-type hostGate struct {
-	host string
-	gate backoff.Gate
+type hostEntry[K, V any] struct {
+	host  K
+	value V
 }
 
-func (h *hostGates) get(host string, newGate func(string) backoff.Gate) backoff.Gate {
+func (h *perHost[K, V]) get(host K, create func(K) V) V {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if known, ok := h.byHost[host]; ok {
 		h.recent.MoveToFront(known)
-		return known.Value.(hostGate).gate
+		return known.Value.(hostEntry[K, V]).value
 	}
 	if h.byHost == nil {
-		h.byHost = make(map[string]*list.Element)
+		h.byHost = make(map[K]*list.Element)
 	}
-	gate := newGate(host)
-	h.byHost[host] = h.recent.PushFront(hostGate{host, gate})
+	value := create(host)
+	h.byHost[host] = h.recent.PushFront(hostEntry[K, V]{host, value})
 	if h.recent.Len() > maxHosts {
-		delete(h.byHost, h.recent.Remove(h.recent.Back()).(hostGate).host)
+		delete(h.byHost, h.recent.Remove(h.recent.Back()).(hostEntry[K, V]).host)
 	}
-	return gate
+	return value
 }
+
+// An origin names a server as a URL spells it, which unlike hostPort takes no allocation.
+type origin struct{ scheme, host string }
 
 // hostPort gives every spelling of a server's address one name.
 func hostPort(u *url.URL) string {

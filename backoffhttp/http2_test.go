@@ -1,15 +1,19 @@
 package backoffhttp_test
 
 import (
+	"context"
 	"crypto/tls"
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"io"
 	"log"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/backoff/backoff"
@@ -33,6 +37,8 @@ var (
 	protocolError = reply{resetFrame, 0, "\x00\x00\x00\x01"}
 	internalError = reply{resetFrame, 0, "\x00\x00\x00\x02"}
 	refusedStream = reply{resetFrame, 0, "\x00\x00\x00\x07"}
+	earlyHints    = reply{headersFrame, 4, "\x08\x03103"}
+	goAwayInError = reply{goAwayFrame, 0, "\x00\x00\x00\x00\x00\x00\x00\x0b"}
 	goAway        = reply{goAwayFrame, 0, "\x00\x00\x00\x00\x00\x00\x00\x00"}
 )
 
@@ -44,8 +50,8 @@ func (r reply) send(w io.Writer, stream uint32) {
 	_, _ = w.Write(append(frame, r.payload...))
 }
 
-// rawHTTP2 starts a server that can do what net/http's will not.
-func rawHTTP2(t *testing.T, answer func(n int) reply) *site {
+// rawHTTP2 starts a server that can do what net/http's will not. Each answer follows the replies in before.
+func rawHTTP2(t *testing.T, answer func(n int) reply, before ...reply) *site {
 	s, server := new(site), httptest.NewUnstartedServer(nil)
 	server.EnableHTTP2, server.Config.ErrorLog = true, log.New(io.Discard, "", 0)
 	server.Config.TLSNextProto = map[string]func(*http.Server, *tls.Conn, http.Handler){
@@ -58,7 +64,9 @@ func rawHTTP2(t *testing.T, answer func(n int) reply) *site {
 					return
 				}
 				if skip = int64(binary.BigEndian.Uint32(head) >> 8); head[3] == headersFrame {
-					answer(int(s.requests.Add(1))).send(conn, binary.BigEndian.Uint32(head[5:]))
+					for _, r := range slices.Concat(before, []reply{answer(int(s.requests.Add(1)))}) {
+						r.send(conn, binary.BigEndian.Uint32(head[5:]))
+					}
 				}
 			}
 		},
@@ -80,30 +88,106 @@ func firstThen200(times int, r reply) func(int) reply {
 	}
 }
 
-func TestResendsAreBounded(t *testing.T) {
-	bases := map[string]func(http.RoundTripper) http.RoundTripper{
-		"bare":    func(base http.RoundTripper) http.RoundTripper { return base },
-		"wrapped": func(base http.RoundTripper) http.RoundTripper { return roundTripFunc(base.RoundTrip) },
-	}
-	for name, wrap := range bases {
-		t.Run(name, func(t *testing.T) {
-			start := func() *site {
-				s := rawHTTP2(t, firstThen200(50, protocolError))
-				s.transport.Base = wrap(s.base)
-				return s
-			}
-			s := start()
-			err := s.post(t.Context()).err
-			if !backoff.IsPermanent(err) || !strings.Contains(err.Error(), "reset or refused") {
-				t.Errorf("POST: got %v", err)
-			}
-			s.wantRequests(t, 3)
+// withEachBase runs test with net/http's transport as Base, and with a wrapper around it.
+func withEachBase(t *testing.T, test func(t *testing.T, use func(*site) *site)) {
+	t.Run("bare", func(t *testing.T) { test(t, func(s *site) *site { return s }) })
+	t.Run("wrapped", func(t *testing.T) {
+		test(t, func(s *site) *site {
+			s.transport.Base = roundTripFunc(s.base.RoundTrip)
+			return s
+		})
+	})
+}
 
-			s = start()
-			equal(t, "out of attempts", errors.Is(s.get(t.Context()).err, backoff.ErrAttempts), true)
-			s.wantRequests(t, 3*quick.Attempts)
+func TestResendsAreBounded(t *testing.T) {
+	withEachBase(t, func(t *testing.T, use func(*site) *site) {
+		// With no body, net/http does not say why it resends.
+		s := use(rawHTTP2(t, firstThen200(50, protocolError)))
+		err := s.do(newRequest(t.Context(), "POST", s.url, nil)).err
+		if !backoff.IsPermanent(err) || !strings.Contains(err.Error(), "reset or refused") {
+			t.Errorf("POST: got %v", err)
+		}
+		s.wantRequests(t, 3)
+
+		s = use(rawHTTP2(t, firstThen200(50, protocolError)))
+		equal(t, "out of attempts", errors.Is(s.get(t.Context()).err, backoff.ErrAttempts), true)
+		s.wantRequests(t, 3*quick.Attempts)
+
+		s = use(rawHTTP2(t, firstThen200(50, protocolError), earlyHints))
+		s.transport.Policy.Attempts = 1
+		if err := s.get(t.Context()).err; err == nil || s.requests.Load() > 19 {
+			t.Errorf("with a 103 before each reset: %d requests, error %v", s.requests.Load(), err)
+		}
+	})
+}
+
+// The resends of one request are stopped without harm to the caller's context, or to others under it.
+func TestStoppingResendsSparesOtherRequests(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	healthy := onLoopback(t, true, func(w http.ResponseWriter, r *http.Request, _ int) { stalled(w, r) })
+	resp, err := healthy.client.Do(newRequest(ctx, "GET", healthy.url, nil))
+	must(t, err)
+	defer resp.Body.Close()
+
+	broken := rawHTTP2(t, func(int) reply { return protocolError })
+	var callers sync.WaitGroup
+	for range 8 {
+		callers.Go(func() {
+			err := healthy.do(newRequest(ctx, "GET", broken.url, nil)).err
+			equal(t, "out of attempts", errors.Is(err, backoff.ErrAttempts), true)
+			equal(t, "taken for a cancellation", errors.Is(err, context.Canceled), false)
 		})
 	}
+	callers.Wait()
+	wantNext(t, resp.Body, "some")
+	cancel()
+	_, err = io.ReadAll(resp.Body)
+	equal(t, "the caller can still cancel", errors.Is(err, context.Canceled), true)
+}
+
+func TestRefusalCostsNoAttempt(t *testing.T) {
+	withEachBase(t, func(t *testing.T, use func(*site) *site) {
+		for _, r := range []reply{refusedStream, goAway, goAwayInError} {
+			s := use(rawHTTP2(t, firstThen200(1, r)))
+			s.transport.Policy.Attempts = 1
+			s.post(t.Context()).want(t, 200, "")
+			s.wantRequests(t, 2)
+		}
+	})
+}
+
+func TestPOSTThroughARestart(t *testing.T) {
+	s := rawHTTP2(t, firstThen200(1, goAway))
+	s.failDials(func(n int32) error { return map[int32]error{2: errRefused}[n] })
+	s.post(t.Context()).want(t, 200, "")
+}
+
+func TestEachPOSTArrivesOnceWhileConnectionsRotate(t *testing.T) {
+	const senders, each = 8, 50
+	var arrivals [senders * each]atomic.Int32
+	s := onLoopback(t, true, func(w http.ResponseWriter, r *http.Request, n int) {
+		var id int
+		if _, err := fmt.Fscan(r.Body, &id); err == nil {
+			arrivals[id].Add(1)
+		}
+		if n%40 == 0 {
+			w.Header().Set("Connection", "close") // a GOAWAY
+		}
+	})
+	s.transport.Policy.Attempts = 20
+	var callers sync.WaitGroup
+	for sender := range senders {
+		callers.Go(func() {
+			for id := sender * each; id < (sender+1)*each; id++ {
+				got := s.do(newRequest(t.Context(), "POST", s.url, strings.NewReader(fmt.Sprintln(id))))
+				if n := arrivals[id].Load(); n != 1 || got.err != nil {
+					t.Errorf("POST %d arrived %d times, with the error %v", id, n, got.err)
+				}
+			}
+		})
+	}
+	callers.Wait()
 }
 
 func TestUnprocessedStreams(t *testing.T) {
@@ -119,8 +203,8 @@ func TestUnprocessedStreams(t *testing.T) {
 			s.wantRequests(t, 3)
 		})
 	}
-	t.Run("refused past the bound", func(t *testing.T) {
-		s := rawHTTP2(t, firstThen200(3, refusedStream))
+	t.Run("refused twice", func(t *testing.T) {
+		s := rawHTTP2(t, firstThen200(2, refusedStream))
 		events := s.observe()
 		s.post(t.Context()).want(t, 200, "")
 		equal(t, "attempts", events.last().Attempt, 2)
@@ -128,12 +212,19 @@ func TestUnprocessedStreams(t *testing.T) {
 }
 
 func TestStreamsThatMayHaveBeenProcessed(t *testing.T) {
-	for _, r := range []reply{internalError, protocolError} {
-		s := rawHTTP2(t, firstThen200(1, r))
-		err := s.do(newRequest(t.Context(), "POST", s.url, &countedBody{Reader: strings.NewReader("payload")})).err
-		equal(t, "permanent", backoff.IsPermanent(err), true)
-		s.wantRequests(t, 1)
-	}
+	withEachBase(t, func(t *testing.T, use func(*site) *site) {
+		for _, r := range []reply{internalError, protocolError} {
+			for _, body := range []io.Reader{strings.NewReader("payload"), openAt(t, "payload", 0), &countedBody{Reader: strings.NewReader("payload")}} {
+				s := use(rawHTTP2(t, func(n int) reply { return []reply{status200, r}[1-n%2] }))
+				s.post(t.Context()).want(t, 200, "")
+				err := s.do(newRequest(t.Context(), "POST", s.url, body)).err
+				if !backoff.IsPermanent(err) || !strings.HasSuffix(err.Error(), "_ERROR; received from peer") {
+					t.Errorf("with a %T: got %v", body, err)
+				}
+				s.wantRequests(t, 2)
+			}
+		}
+	})
 }
 
 func TestBaseMayMakeRequestsOfItsOwn(t *testing.T) {

@@ -13,7 +13,8 @@ import (
 // A Transport is an [http.RoundTripper] that retries. The zero value works, and is safe for concurrent
 // use if its functions are. Set its fields before its first use, and do not copy it afterwards.
 type Transport struct {
-	// Base makes each attempt. Nil means [http.DefaultTransport].
+	// Base makes each attempt. Nil means [http.DefaultTransport]. A request that is not safe to repeat
+	// may reach it without GetBody, so that net/http cannot repeat it either.
 	Base http.RoundTripper
 
 	// Policy applies to every request that has none from [WithPolicy].
@@ -42,8 +43,9 @@ type Transport struct {
 	// It does not see 101 Switching Protocols, or the responses that resume a download.
 	Classify func(resp *http.Response, verdict error) error
 
-	hosts    hostGates
-	fuseBlew atomic.Bool // see fuse
+	gates       perHost[string, backoff.Gate]
+	speaksHTTP1 perHost[origin, *atomic.Bool] // judging by the latest request that was not safe to repeat
+	fuseBlew    atomic.Bool                   // see fuse
 }
 
 var _ http.RoundTripper = (*Transport)(nil)
@@ -86,7 +88,7 @@ func (t *Transport) policyFor(req *http.Request) backoff.Policy {
 		policy.RetryIf = Retryable
 	}
 	if t.HostGate != nil {
-		policy.Gate = gate.All(t.hosts.get(hostPort(req.URL), t.HostGate), policy.Gate)
+		policy.Gate = gate.All(t.gates.get(hostPort(req.URL), t.HostGate), policy.Gate)
 	}
 	return policy
 }

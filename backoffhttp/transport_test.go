@@ -120,6 +120,18 @@ func TestWhatGatesHear(t *testing.T) {
 	}
 }
 
+func TestTimeoutIsAFailureEvenIfNotRetried(t *testing.T) {
+	overPipes(t, func(t *testing.T, start starter) {
+		for _, h := range []handler{silent(1), cutThen(silent(2), tagged...)} {
+			s, health := start(h), &stubGate{}
+			s.transport.Policy.Gate, s.transport.Policy.AttemptTimeout = health, time.Second
+			s.transport.Policy.RetryIf = func(err error) bool { return !errors.Is(err, context.DeadlineExceeded) }
+			equal(t, "timed out", errors.Is(s.get(t.Context()).err, context.DeadlineExceeded), true)
+			equal(t, "verdict", health.outcomes[len(health.outcomes)-1].Verdict, backoff.Failed)
+		}
+	})
+}
+
 func TestCancelledPOSTSaysNothingOfTheServer(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	s, health := onLoopback(t, false, func(w http.ResponseWriter, r *http.Request, n int) {
@@ -162,12 +174,12 @@ func TestAttemptContextEndsWithTheBody(t *testing.T) {
 }
 
 func TestFirstTryAllocations(t *testing.T) {
-	// A protocol of our own keeps sockets, whose allocations vary, out of the count.
+	// A stand-in for the protocol keeps sockets, whose allocations vary, out of the count.
 	base := &http.Transport{}
-	base.RegisterProtocol("test", roundTripFunc(func(*http.Request) (*http.Response, error) {
+	base.RegisterProtocol("http", roundTripFunc(func(*http.Request) (*http.Response, error) {
 		return &http.Response{StatusCode: http.StatusOK, Body: http.NoBody}, nil
 	}))
-	req := newRequest(t.Context(), "GET", "test://site", nil)
+	req := newRequest(t.Context(), "GET", "http://site.test", nil)
 	allocations := func(transport http.RoundTripper) float64 {
 		return testing.AllocsPerRun(100, func() {
 			resp, err := transport.RoundTrip(req)
@@ -175,8 +187,8 @@ func TestFirstTryAllocations(t *testing.T) {
 			resp.Body.Close()
 		})
 	}
-	if added := allocations(&backoffhttp.Transport{Base: base}) - allocations(base); added > 4 {
-		t.Errorf("%v allocations added, want at most 4", added)
+	if added := allocations(&backoffhttp.Transport{Base: base}) - allocations(base); added > 3 {
+		t.Errorf("%v allocations added, want at most 3", added)
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -212,15 +213,17 @@ func TestGetBodyFails(t *testing.T) {
 	errGone := errors.New("gone")
 	put := func(s *site) result {
 		req := newRequest(t.Context(), "PUT", s.url, strings.NewReader("payload"))
-		req.GetBody = func() (io.ReadCloser, error) { return nil, errGone }
+		req.GetBody = func() (io.ReadCloser, error) {
+			return nil, &url.Error{Op: "Get", URL: "https://store.test/?signature=SECRET", Err: errGone}
+		}
 		return s.do(req)
 	}
 	put(onLoopback(t, false, failing(1, 503))).want(t, 503, "failure")
 
 	s := onLoopback(t, false, nil)
 	s.failDials(func(int32) error { return errRefused })
-	if err := put(s).err; !errors.Is(err, errGone) || !errors.Is(err, errRefused) {
-		t.Errorf("got %v, want both causes", err)
+	if err := put(s).err; !errors.Is(err, errGone) || !errors.Is(err, errRefused) || strings.Contains(err.Error(), "SECRET") {
+		t.Errorf("got %v, want both causes and no URL", err)
 	}
 }
 

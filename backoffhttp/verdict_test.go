@@ -152,6 +152,34 @@ func TestPOSTAfterABrokenHandshake(t *testing.T) {
 	s.post(t.Context()).want(t, 200, "payload")
 }
 
+// A deadConn fails its writes once it is dead, as after a reset that has not been read yet.
+type deadConn struct {
+	net.Conn
+	dead atomic.Bool
+}
+
+func (c *deadConn) Write(p []byte) (int, error) {
+	if c.dead.Load() {
+		return 0, syscall.EPIPE
+	}
+	return c.Conn.Write(p)
+}
+
+func TestPOSTOnADeadIdleConnection(t *testing.T) {
+	s, conns := onLoopback(t, false, resetAfterReading(0)), make(chan *deadConn, 2)
+	s.base.MaxConnsPerHost = 1
+	s.base.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
+		conn, err := new(net.Dialer).DialContext(ctx, network, address)
+		dying := &deadConn{Conn: conn}
+		conns <- dying
+		return dying, err
+	}
+	s.post(t.Context()).want(t, 200, "payload")
+	(<-conns).dead.Store(true)
+	s.post(t.Context()).want(t, 200, "payload")
+	s.wantRequests(t, 2)
+}
+
 func TestDialErrorIsNoProof(t *testing.T) {
 	t.Run("from a Base with no hooks", func(t *testing.T) {
 		calls := 0
@@ -173,7 +201,7 @@ func TestDialErrorIsNoProof(t *testing.T) {
 			}
 			return nil
 		})
-		equal(t, "refused", errors.Is(s.post(t.Context()).err, errRefused), true)
+		equal(t, "refused", errors.Is(s.do(newRequest(t.Context(), "POST", s.url, nil)).err, errRefused), true)
 		equal(t, "dials", dials.Load(), 2)
 	})
 }
