@@ -49,9 +49,9 @@ use "$module" 'backoff.Policy{Jitter: backoff.NoJitter}.Delay(3)' 2s
 built=$(go list -deps -f '{{with .Module}}{{.Path}}{{end}}' . | sort -u | xargs)
 [[ $built == "example.com/user $module" ]] || fail "the root package brings in other modules: $built"
 
-use "$module/backoffgrpc" 'backoffgrpc.X' true
-use "$module/backoffotel" 'backoffotel.X' true
-use "$module/backoffredis" 'backoffredis.X' true
+use "$module/backoffgrpc" 'backoffgrpc.Retryable(nil)' false
+use "$module/backoffotel" 'backoffotel.Observer(nil, "test") != nil' true
+use "$module/backoffredis" 'int(new(backoffredis.Jam).MaxHold)' 0
 
 (cd "$checkout/dist" && sha256sum --quiet -c checksums.txt)
 name=backoff_linux_$(go env GOARCH)
