@@ -8,13 +8,7 @@ import (
 
 // Delay draws the wait after the nth failure, for job queues and others that keep n themselves.
 // Its distribution is the loop's. It ignores the limits, takes n < 1 as 1, and is never negative.
-func (p Policy) Delay(n int) time.Duration {
-	if p.Jitter == Decorrelated {
-		s := p.replay(n)
-		return s.next(&p)
-	}
-	return p.rounded(p.draw(max(n, 1)))
-}
+func (p Policy) Delay(n int) time.Duration { return p.draw(max(n, 1)) }
 
 // A schedule is a position in a policy's sequence of waits.
 type schedule struct {
@@ -30,21 +24,27 @@ func (s *schedule) next(p *Policy) time.Duration {
 	if s.failures < Forever {
 		s.failures++
 	}
-	return p.rounded(p.draw(s.failures))
+	return p.draw(s.failures)
 }
 
-// draw draws from the nth window. The default growth and jitter are spelled out to save two calls.
+// draw draws the nth wait from n alone. The default growth and jitter are spelled out to save two calls.
 func (p *Policy) draw(n int) time.Duration {
 	var window time.Duration
-	if p.Growth == nil {
+	switch {
+	case p.Jitter == Decorrelated:
+		s := p.replay(n)
+		return s.next(p)
+	case p.Growth == nil:
 		window = doubled(p.base(), n-1)
-	} else if window = p.Growth.Window(p.base(), n); window <= 0 {
-		return 0
+	default:
+		if window = p.Growth.Window(p.base(), n); window <= 0 {
+			return p.rounded(0)
+		}
 	}
 	if jitter := p.jitter(); jitter != FullJitter {
-		return p.uniform(jitter.span(window, p.cap()))
+		return p.rounded(p.uniform(jitter.span(window, p.cap())))
 	}
-	return p.uniform(0, min(window, p.cap()))
+	return p.rounded(p.uniform(0, min(window, p.cap())))
 }
 
 // rounded takes a draw down to whole slots, and up to where a Growth of the user's own cannot spin.
@@ -69,7 +69,7 @@ func (s *schedule) decorrelate(p *Policy) time.Duration {
 // a few dozen draws for each doubling from base to cap, so a longer history changes nothing.
 func (p *Policy) replay(n int) (s schedule) {
 	memory := 64 * bits.Len64(uint64(p.cap()/p.base()))
-	for range min(max(n, 1)-1, memory) {
+	for range min(n-1, memory) {
 		s.decorrelate(p)
 	}
 	return s
