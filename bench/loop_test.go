@@ -52,7 +52,7 @@ var retriers = []struct {
 	}},
 	{"cenkalti", func(ctx context.Context, wait time.Duration, fn func(context.Context) error) func() error {
 		options := []cenkalti.RetryOption{cenkalti.WithBackOff(cenkalti.NewConstantBackOff(wait)), cenkalti.WithMaxTries(attempts)}
-		operation := func() (struct{}, error) { return struct{}{}, fn(ctx) }
+		operation := func() (struct{}, error) { return struct{}{}, fn(ctx) } //nolint:unparam // Retry wants a result
 		return func() error { _, err := cenkalti.Retry(ctx, operation, options...); return err }
 	}},
 	{"retry-go", func(ctx context.Context, wait time.Duration, fn func(context.Context) error) func() error {
