@@ -1,0 +1,79 @@
+package checks
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+
+	"golang.org/x/tools/go/packages"
+)
+
+const (
+	module = "github.com/backoff/backoff"
+	root   = "../.."
+)
+
+// adapterModules are the folders of the modules that users import besides the root.
+var adapterModules = []string{"backoffgrpc", "backoffotel", "backoffredis"}
+
+var loadPackages = sync.OnceValues(func() (all []*packages.Package, _ error) {
+	for _, dir := range append([]string{"."}, adapterModules...) {
+		loaded, err := packages.Load(&packages.Config{
+			Dir:  filepath.Join(root, dir),
+			Mode: packages.NeedName | packages.NeedFiles | packages.NeedTypes,
+		}, "./...")
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, loaded...)
+	}
+	if packages.PrintErrors(all) > 0 {
+		return nil, errors.New("the packages do not build")
+	}
+	return all, nil
+})
+
+func productPackages(t *testing.T) []*packages.Package {
+	t.Helper()
+	// The go command does the loading. Reading the source here too keeps a cached result from outliving it.
+	files(t, ".go")
+	all, err := loadPackages()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return all
+}
+
+// folder returns where a package of ours lives, such as "gate" or ".", and false for any other package.
+func folder(importPath string) (string, bool) {
+	if importPath == module {
+		return ".", true
+	}
+	return strings.CutPrefix(importPath, module+"/")
+}
+
+// files returns the text of the project's files whose names end in suffix, by their paths from the root.
+func files(t *testing.T, suffix string) map[string]string {
+	t.Helper()
+	texts := map[string]string{}
+	project := os.DirFS(root)
+	err := fs.WalkDir(project, ".", func(path string, _ fs.DirEntry, err error) error {
+		if path == ".git" {
+			return fs.SkipDir
+		}
+		if err != nil || !strings.HasSuffix(path, suffix) {
+			return err
+		}
+		text, err := fs.ReadFile(project, path)
+		texts[path] = string(text)
+		return err
+	})
+	if err != nil || len(texts) == 0 {
+		t.Fatalf("found %d %s files: %v", len(texts), suffix, err)
+	}
+	return texts
+}
