@@ -96,6 +96,20 @@ func (e headerTimeoutError) Error() string {
 
 func (headerTimeoutError) Unwrap() error { return context.DeadlineExceeded }
 
+// withContextEnd makes err match the end of ctx and its cause. The loop adds neither to a permanent error,
+// and net/http reports one or the other, or only that the body was cut off.
+func withContextEnd(ctx context.Context, err error) error {
+	if ctx.Err() == nil {
+		return err
+	}
+	for _, end := range []error{context.Cause(ctx), ctx.Err()} {
+		if !errors.Is(err, end) {
+			err = fmt.Errorf("%w: %w", end, err)
+		}
+	}
+	return err
+}
+
 // keepTimeout lets [url.Error.Timeout], which does not unwrap, see a timeout under our wrappers.
 func keepTimeout(err error) error {
 	if _, visible := err.(net.Error); visible || errors.Is(err, context.Canceled) { //nolint:errorlint // as url.Error looks

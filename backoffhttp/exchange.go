@@ -36,7 +36,10 @@ func (x *exchange) run() (*http.Response, error) {
 
 	err := policy.Do(ctx, x.try)
 	if x.resp == nil || ctx.Err() != nil && errors.Is(err, ctx.Err()) {
-		return nil, keepTimeout(err)
+		if followsUnsafe(x.req) {
+			err = backoff.Permanent(err)
+		}
+		return nil, keepTimeout(withContextEnd(ctx, err))
 	}
 	if x.held != nil {
 		x.held.handOver()

@@ -16,6 +16,18 @@ func isIdempotent(req *http.Request) bool {
 	return hasIdempotencyKey(req) || req.Context().Value(idempotentKey{}) != nil
 }
 
+// followsUnsafe reports whether req fetches the result of a request that is not safe to repeat, so that an
+// outer loop must not start again. A 307 or 308 passes a request on without acting on it.
+func followsUnsafe(req *http.Request) bool {
+	for resp := req.Response; resp != nil && resp.Request != nil; resp = resp.Request.Response {
+		passedOn := resp.StatusCode == http.StatusTemporaryRedirect || resp.StatusCode == http.StatusPermanentRedirect
+		if !passedOn && !isIdempotent(resp.Request) {
+			return true
+		}
+	}
+	return false
+}
+
 // hasIdempotencyKey takes a blank key for an accident. One with no values is net/http's way to mark a
 // request without sending anything.
 func hasIdempotencyKey(req *http.Request) bool {
