@@ -3,6 +3,7 @@ package backoffhttp
 import (
 	"context"
 	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"net"
@@ -32,16 +33,28 @@ func (e *StatusError) Error() string {
 // [Transport], and it says nothing of whether the request is safe to repeat.
 //
 // It rejects nil, a [backoff.Permanent] error, a cancellation, an untrusted certificate, a peer that
-// does not speak TLS or sends a TLS alert, a host that does not exist, and a request that net/http
-// refuses to send. It accepts everything else, a [*StatusError] included.
+// does not speak TLS or sends a TLS alert, a host that does not exist, a proxy's refusal, and a request
+// that net/http refuses to send. It accepts everything else, a [*StatusError] included, and any error
+// with which [Transport.Classify] asked for a retry.
 func Retryable(err error) bool {
-	return err != nil && !backoff.IsPermanent(err) && !inTree(err, hopeless)
+	if err == nil || backoff.IsPermanent(err) {
+		return false
+	}
+	_, asked := errors.AsType[askedError](err)
+	return asked || !inTree(err, hopeless)
 }
+
+// An askedError is a verdict of Classify that would otherwise be taken for a hopeless error of Base.
+type askedError struct{ error }
+
+func (e askedError) Unwrap() error { return e.error }
 
 // hopeless judges one error, and not those that it wraps.
 func hopeless(err error) bool {
 	switch err := err.(type) { //nolint:errorlint // inTree does the unwrapping
 	case *tls.CertificateVerificationError, tls.RecordHeaderError, *net.AddrError:
+		return true
+	case x509.UnknownAuthorityError, x509.CertificateInvalidError, x509.HostnameError: // from a tls.Config's own checks
 		return true
 	case *net.OpError:
 		return err.Op == "remote error"
@@ -52,7 +65,17 @@ func hopeless(err error) bool {
 		return true
 	}
 	text := err.Error()
-	return slices.ContainsFunc(badRequests, func(start string) bool { return strings.HasPrefix(text, start) })
+	return proxyRefused(text) || slices.ContainsFunc(badRequests, func(start string) bool { return strings.HasPrefix(text, start) })
+}
+
+// proxyRefused knows a lasting answer to CONNECT by its reason phrase, which is all that net/http reports.
+func proxyRefused(text string) bool {
+	for status := http.StatusBadRequest; status <= http.StatusNetworkAuthenticationRequired && text != ""; status++ {
+		if text == http.StatusText(status) {
+			return !isTransient(status) && status != http.StatusTooEarly && status != http.StatusTooManyRequests
+		}
+	}
+	return false
 }
 
 // badRequests are the starts of the messages, which have no types, for requests that can never work.
@@ -71,7 +94,7 @@ var badRequests = []string{
 	"net/http: server response headers exceeded",
 	"idna: ",
 	"request header list larger than peer's advertised limit",
-	http.StatusText(http.StatusProxyAuthRequired), // a proxy's answer to CONNECT
+	http.StatusText(http.StatusProxyAuthRequired), // some proxies add to this phrase
 }
 
 // inTree is needed because errors.As stops at the first of a type, and a proxy nests net.OpErrors.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
@@ -75,6 +76,37 @@ func TestTLSFailuresGetOneAttempt(t *testing.T) {
 	s = onLoopback(t, false, nil)
 	err = wantOneAttempt(t, s, newRequest(t.Context(), "POST", strings.Replace(s.url, "http", "https", 1), nil))
 	equal(t, "scheme mismatch", errors.Is(err, http.ErrSchemeMismatch), true)
+}
+
+func TestOwnVerificationGetsOneAttempt(t *testing.T) {
+	for _, distrust := range []error{x509.UnknownAuthorityError{}, x509.CertificateInvalidError{Reason: x509.Expired},
+		x509.HostnameError{Certificate: new(x509.Certificate), Host: "other.test"}} {
+		s := onLoopback(t, true, nil)
+		s.base.TLSClientConfig.VerifyConnection = func(tls.ConnectionState) error { return distrust }
+		_ = wantOneAttempt(t, s, newRequest(t.Context(), "GET", s.url, nil))
+	}
+}
+
+func TestProxyAnswersCONNECT(t *testing.T) {
+	for status, want := range map[int]int{400: 1, 403: 1, 405: 1, 407: 1, 501: 1, 408: 3, 429: 3, 502: 3, 503: 3} {
+		s := onLoopback(t, false, failing(9, status))
+		proxy, err := url.Parse(s.url)
+		must(t, err)
+		s.base.Proxy, s.url = http.ProxyURL(proxy), "https://"+proxy.Host
+		equal(t, "an error", s.post(t.Context()).err != nil, true)
+		equal(t, fmt.Sprint("requests after ", status), int(s.requests.Load()), want)
+	}
+}
+
+func TestAnyErrorFromClassifyRetries(t *testing.T) {
+	for _, verdict := range []error{errors.New("Forbidden"), errors.New("Proxy Authentication Required"), &net.DNSError{IsNotFound: true}} {
+		s := onLoopback(t, false, failing(9, 403))
+		s.transport.Classify = func(*http.Response, error) error { return verdict }
+		events := s.observe()
+		s.post(t.Context()).want(t, 403, "failure")
+		s.wantRequests(t, quick.Attempts)
+		equal(t, "the observer sees it", errors.Is(events.last().Err, verdict), true)
+	}
 }
 
 func TestRetryable(t *testing.T) {

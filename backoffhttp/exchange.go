@@ -144,6 +144,9 @@ func (x *exchange) judgeResponse(ctx context.Context) error {
 		x.hold()
 		verdict = x.held.peek(ctx, func(resp *http.Response) error { return classify(resp, verdict) })
 		verdict = redact(verdict, cmp.Or(x.resp.Request, x.req))
+		if inTree(verdict, hopeless) {
+			verdict = askedError{verdict}
+		}
 		if _, hinted := backoff.Hint(verdict); verdict != nil && !hinted {
 			verdict = withHint(verdict, x.resp)
 		}

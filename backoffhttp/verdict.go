@@ -54,9 +54,8 @@ func statusVerdict(req *http.Request, resp *http.Response, idempotent bool) (uns
 		unprocessed = rateLimited(resp)
 	case http.StatusConflict:
 		transient = hasIdempotencyKey(req)
-	case http.StatusRequestTimeout, http.StatusInternalServerError, http.StatusBadGateway,
-		http.StatusServiceUnavailable, http.StatusGatewayTimeout:
-		transient = true
+	default:
+		transient = isTransient(resp.StatusCode)
 	}
 	advice := strings.ToLower(cmp.Or(field(resp, "X-Should-Retry"), field(resp, "Stripe-Should-Retry")))
 	if !transient && !unprocessed && advice != "true" {
@@ -71,6 +70,15 @@ func statusVerdict(req *http.Request, resp *http.Response, idempotent bool) (uns
 		return false, verdict
 	}
 	return true, backoff.Permanent(verdict)
+}
+
+func isTransient(status int) bool {
+	switch status {
+	case http.StatusRequestTimeout, http.StatusInternalServerError, http.StatusBadGateway,
+		http.StatusServiceUnavailable, http.StatusGatewayTimeout:
+		return true
+	}
+	return false
 }
 
 // rateLimited tells GitHub's "slow down" from "forbidden", even when the time to wait is unusable.
