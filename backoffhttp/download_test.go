@@ -75,6 +75,7 @@ func cutThen(next handler, header ...string) handler {
 
 func partial(contentRange, body string, header ...string) handler {
 	return func(w http.ResponseWriter, _ *http.Request, _ int) {
+		w.Header().Set("ETag", `"v1"`)
 		setHeader(w.Header(), header...).Set("Content-Range", contentRange)
 		w.WriteHeader(http.StatusPartialContent)
 		flush(w, body)
@@ -143,6 +144,7 @@ func TestNeverASplice(t *testing.T) {
 	}{
 		{"changed", cutThen(serve(other, `"v2"`), tagged...), 2},
 		{"changed, and If-Range ignored", cutThen(ignoring("If-Range", serve(other, `"v2"`)), tagged...), 2},
+		{"changed, If-Range ignored, and no ETag", cutThen(ignoring("If-Range", serve(other, "")), tagged...), 2},
 		{"changed date, and If-Range ignored", cutThen(ignoring("If-Range", serve(other, "")), "Last-Modified", "Sat, 05 Nov 1994 08:49:37 GMT"), 2},
 		{"changed in size", cutThen(serve(other+"x", `"v1"`), tagged...), 2},
 		{"shrunk", cutThen(serve("x", `"v1"`), tagged...), 2},

@@ -87,6 +87,8 @@ func (r *remainder) accept(resp *http.Response) (partEnd int64, err error) {
 	}
 	start, partEnd, size, ok := contentRange(resp)
 	switch {
+	case r.validatorName == "Etag" && field(resp, "Etag") == "": // a 206 must repeat it, but may leave out a date
+		return 0, errors.New("the server does not say which version it sent")
 	case !ok || start != r.next:
 		return 0, errors.New("the server sent another range")
 	case size != unknown && r.size != unknown && size != r.size:
