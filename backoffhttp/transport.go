@@ -31,7 +31,8 @@ type Transport struct {
 
 	// Prepare, if set, is called before each attempt, counted from 1, with a fresh copy of the request
 	// whose headers and URL it may change. It must leave Body alone, but may use GetBody where that is
-	// set. An error ends the call.
+	// set. An error ends the call. It sees redirects to other hosts too, so check the host before adding
+	// credentials.
 	Prepare func(req *http.Request, attempt int) error
 
 	// Classify, if set, is given each response with the transport's verdict, and returns the verdict
