@@ -29,6 +29,7 @@ type LineChart struct {
 
 const (
 	chartWidth = 900
+	barsWidth  = 480 // the least that labels leave for the bars
 	margin     = 20
 	colorCount = 8
 	labelSize  = 10.5
@@ -51,11 +52,20 @@ func theme(colors ...charts.Color) charts.ColorPalette {
 	return charts.GetTheme(charts.ThemeLight).WithSeriesColors(colors).WithBackgroundColor(charts.ColorTransparent)
 }
 
-func newCanvas(title string, height int) *charts.Painter {
-	p := charts.NewPainter(charts.PainterOptions{OutputFormat: charts.ChartOutputSVG, Width: chartWidth, Height: height})
-	p.FilledRect(0, 0, chartWidth, height, charts.ColorWhite, charts.ColorWhite, 0)
+func newCanvas(title string, width, height int) *charts.Painter {
+	p := charts.NewPainter(charts.PainterOptions{OutputFormat: charts.ChartOutputSVG, Width: width, Height: height})
+	p.FilledRect(0, 0, width, height, charts.ColorWhite, charts.ColorWhite, 0)
 	p.Text(title, margin, 30, 0, font(13))
 	return p
+}
+
+// widest returns the room that the longest of some labels takes.
+func widest(labels ...string) (width int) {
+	p := charts.NewPainter(charts.PainterOptions{OutputFormat: charts.ChartOutputSVG})
+	for _, label := range labels {
+		width = max(width, p.MeasureText(label, 0, font(labelSize)).Width())
+	}
+	return width
 }
 
 // drawLegendEntry draws a swatch and a name from x on the baseline y, and returns the width to leave for them.
@@ -84,12 +94,18 @@ func roundStep(top float64) float64 {
 }
 
 // valueAxis runs from zero to a round number that leaves room beyond the largest value.
-func valueAxis(title string, largest float64) []charts.ValueAxisOption {
+// One that lies flat has a width, into which its numbers must fit.
+func valueAxis(title string, largest float64, width int) []charts.ValueAxisOption {
 	if largest == 0 {
 		largest = 1
 	}
 	step := roundStep(1.1 * largest)
 	steps := math.Ceil(1.1 * largest / step)
+	// The library puts the last two numbers between the same two ticks.
+	for width > 0 && steps > 2 && 2*widest(Number(steps*step), Number((steps-1)*step))+margin/2 > width/int(steps) {
+		step = roundStep(11 * step)
+		steps = math.Ceil(1.1 * largest / step)
+	}
 	return []charts.ValueAxisOption{{
 		Title: title, TitleFontStyle: font(labelSize), LabelFontStyle: font(labelSize), ValueFormatter: Number,
 		Min: new(0.0), Max: new(steps * step), LabelCount: int(steps) + 1,
@@ -106,10 +122,12 @@ func (c BarChart) draw() (*charts.Painter, error) {
 	options := charts.NewBarChartOptionWithData([][]float64{values})
 	options.Horizontal, options.Theme = true, theme(seriesColor(1))
 	options.Padding = charts.NewBox(margin, 50, 2*margin, margin/2)
-	options.ValueAxis = valueAxis(c.Axis, slices.Max(values))
+	around := widest(labels...) + 4*margin
+	width := max(chartWidth, around+barsWidth)
+	options.ValueAxis = valueAxis(c.Axis, slices.Max(values), width-around)
 	options.CategoryAxis = charts.CategoryAxisOption{Labels: labels, LabelCount: len(labels), LabelFontStyle: font(labelSize)}
 	options.SeriesList[0].Label = charts.SeriesLabel{Show: new(true), ValueFormatter: Number, FontStyle: font(labelSize)}
-	p := newCanvas(c.Title, 110+30*len(labels))
+	p := newCanvas(c.Title, width, 110+30*len(labels))
 	return p, p.BarChart(options)
 }
 
@@ -146,12 +164,12 @@ func (c LineChart) draw() (*charts.Painter, error) {
 	options := charts.NewLineChartOptionWithData(lines)
 	options.Theme, options.LineStrokeWidth, options.Symbol = theme(colors...), 1.6, charts.Symbol{Shape: charts.SymbolNone}
 	options.Padding = charts.NewBox(2*margin+4, 56, 2*margin, legendHeight)
-	options.YAxis = valueAxis("", largest)
+	options.YAxis = valueAxis("", largest, 0)
 	options.XAxis = charts.XAxisOption{
 		Title: c.XAxis, TitleFontStyle: font(labelSize), LabelFontStyle: font(labelSize),
 		Labels: labels, LabelCount: ticks, BoundaryGap: new(false),
 	}
-	p := newCanvas(c.Title, plotHeight+legendHeight)
+	p := newCanvas(c.Title, chartWidth, plotHeight+legendHeight)
 	// The library would set this title hard against the numbers.
 	p.Text(c.YAxis, margin+10, (plotHeight+p.MeasureText(c.YAxis, 0, font(labelSize)).Width())/2, -math.Pi/2, font(labelSize))
 	for i, name := range c.Names {

@@ -69,7 +69,7 @@ func (l Lanes) Text() string {
 func (l Lanes) draw() (*charts.Painter, error) {
 	const left, top, laneHeight, width = 100, 84, 28, chartWidth - 140
 	bottom := top + laneHeight*len(l.Names)
-	p := newCanvas(l.Title, bottom+60)
+	p := newCanvas(l.Title, chartWidth, bottom+60)
 	x := left
 	for kind, entry := range l.Kinds {
 		x += drawLegendEntry(p, entry.Name, kind, x, 62)

@@ -3,7 +3,11 @@ package report
 import (
 	"fmt"
 	"html"
+	"regexp"
+	"strconv"
 	"strings"
+
+	"github.com/go-analyze/charts"
 )
 
 const style = `body { font: 16px/1.5 system-ui, sans-serif; color: #24292f; background: #fff; max-width: 1000px; margin: 2em auto; padding: 0 1em }
@@ -81,5 +85,18 @@ func drawSVG(chart Chart) (string, error) {
 		return "", err
 	}
 	svg, err := painter.Bytes()
-	return strings.ReplaceAll(string(svg), "\n", " "), err
+	return pinTextWidths(painter, strings.ReplaceAll(string(svg), "\n", " ")), err
+}
+
+// pinTextWidths holds each text to the width that the layout left for it. The library measures in a
+// font that few browsers have, and in a wider one the labels would run under the bars.
+func pinTextWidths(painter *charts.Painter, svg string) string {
+	const pointsPerPixel = 0.75
+	element := regexp.MustCompile(`(<text [^>]*font-size:([\d.]+)px[^>]*)>([^<]+)`)
+	return element.ReplaceAllStringFunc(svg, func(match string) string {
+		parts := element.FindStringSubmatch(match)
+		pixels, _ := strconv.ParseFloat(parts[2], 64)
+		width := painter.MeasureText(html.UnescapeString(parts[3]), 0, font(pixels*pointsPerPixel)).Width()
+		return fmt.Sprintf(`%s textLength="%d" lengthAdjust="spacingAndGlyphs">%s`, parts[1], width, parts[3])
+	})
 }

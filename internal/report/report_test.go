@@ -136,3 +136,57 @@ func TestNoTwoLinesShareAColour(t *testing.T) {
 		t.Errorf("got %+v, want charts of 8 lines and 1", parts)
 	}
 }
+
+type placedText struct {
+	X     int    `xml:"x,attr"`
+	Y     int    `xml:"y,attr"`
+	Width int    `xml:"textLength,attr"`
+	Text  string `xml:",chardata"`
+}
+
+func placedTexts(t *testing.T, chart Chart) []placedText {
+	t.Helper()
+	svg, err := drawSVG(chart)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var image struct {
+		Texts []placedText `xml:"text"`
+	}
+	if err := xml.Unmarshal([]byte(svg), &image); err != nil {
+		t.Fatal(err)
+	}
+	return image.Texts
+}
+
+func TestLabelsEndAtTheAxisInAnyFont(t *testing.T) {
+	labels := []string{"attempts=4 base=100ms cap=10s, one shared budget", `<a> & "b"`, "c"}
+	var ends []int
+	var axis int
+	for _, text := range placedTexts(t, BarChart{"Title", "axis", labels, []float64{1, 2, 3}}) {
+		switch {
+		case text.Width == 0:
+			t.Errorf("the width of %q is left to the browser's font", text.Text)
+		case slices.Contains(labels, text.Text):
+			ends = append(ends, text.X+text.Width)
+		case text.Text == "0":
+			axis = text.X
+		}
+	}
+	if len(ends) != len(labels) || slices.Min(ends) != slices.Max(ends) || ends[0] >= axis {
+		t.Errorf("the labels end at %v, want them in line and short of the axis at %d", ends, axis)
+	}
+}
+
+func TestNumbersOnAnAxisStayApart(t *testing.T) {
+	for _, label := range []string{"a", strings.Repeat("steps=1ms ", 20)} {
+		for _, value := range []float64{0, 0.00008, 0.35, 100, 2424, 8.5e8} {
+			texts := placedTexts(t, BarChart{"Title", "axis", []string{label}, []float64{value}})
+			for i, text := range texts[1:] {
+				if before := texts[i]; before.Y == text.Y && before.X+before.Width >= text.X {
+					t.Errorf("with a label of %d characters, %+v runs into %+v", len(label), before, text)
+				}
+			}
+		}
+	}
+}
