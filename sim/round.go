@@ -31,3 +31,12 @@ func roundUp(d time.Duration) time.Duration { return roundDurations(d, backoff.N
 
 // roundDown is zero for less than 1 ms.
 func roundDown(d time.Duration) time.Duration { return slices.Max(append(roundDurations(0, d), 0)) }
+
+// roundCount rounds n up to two significant digits.
+func roundCount(n int) int {
+	unit := 1
+	for n > 100*unit {
+		unit *= 10
+	}
+	return (n + unit - 1) / unit * unit
+}

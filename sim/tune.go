@@ -122,6 +122,7 @@ func (t Tune) complete(ctx context.Context, policy backoff.Policy, seed uint64) 
 	if policy.Attempts = t.attemptsNeeded(policy, search); policy.Attempts > t.MaxAttempts {
 		return TuneResult{}, false, nil
 	}
+	policy.Attempts = min(roundCount(policy.Attempts), t.MaxAttempts)
 
 	checking := simulated(policy, checkStream.source(seed))
 	check, err := tryOutage(ctx, checking, t.Outlast, maxSamples)

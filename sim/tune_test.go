@@ -70,6 +70,17 @@ func TestTuneWastesNoAttempts(t *testing.T) {
 	}
 }
 
+func TestTuneRoundsManyAttemptsUp(t *testing.T) {
+	t.Parallel()
+	// The shortest waits, of 1s, take 121 attempts to outlast it.
+	for most, want := range map[int]int{0: 130, 125: 125} {
+		demands := sim.Tune{Outlast: 2 * time.Minute, Confidence: 1, Notice: 2 * time.Second, MaxAttempts: most}
+		if got := run(t, demands, 1).Policy; got.Attempts != want {
+			t.Errorf("with up to %d attempts, got %v, want %d attempts", most, got, want)
+		}
+	}
+}
+
 func TestAnImpossibleRequestSaysWhatWouldWork(t *testing.T) {
 	t.Parallel()
 	demands := sim.Tune{Outlast: 2 * time.Minute, Confidence: 1, Notice: 15 * time.Second, MaxAttempts: 4}
