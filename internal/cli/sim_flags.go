@@ -54,10 +54,10 @@ func seedVar(set *pflag.FlagSet, target *uint64) {
 	}, "the same seed gives the same output")
 }
 
-// parseCount reads a whole number such as 1000, 1_000, 1e6 or 10k.
+// parseCount reads a whole number such as 1000, 1_000, 1e6, 10k or 1m.
 func parseCount(text string) (int, error) {
-	if thousands, ok := strings.CutSuffix(text, "k"); ok {
-		text = thousands + "e3"
+	if millions, ok := strings.CutSuffix(text, "m"); ok {
+		text = millions + "e6"
 	}
 	x, err := parseNumber(text)
 	switch {
@@ -69,7 +69,11 @@ func parseCount(text string) (int, error) {
 	return int(x), nil
 }
 
+// parseNumber reads 2.5, 1e3 or 1.5k. It has no m, which in a rate could as well mean a minute.
 func parseNumber(text string) (float64, error) {
+	if thousands, ok := strings.CutSuffix(text, "k"); ok {
+		text = thousands + "e3"
+	}
 	x, err := strconv.ParseFloat(strings.TrimSpace(strings.ReplaceAll(text, "_", "")), 64)
 	if err != nil || math.IsNaN(x) || math.IsInf(x, 0) {
 		return 0, errors.New("write a number with no separators, such as 800 or 2.5")
