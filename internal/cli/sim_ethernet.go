@@ -157,25 +157,44 @@ func perFrame(n int, r sim.EthernetResult) float64 {
 	return float64(n) / float64(max(r.Delivered+r.Dropped+r.Unfinished, 1))
 }
 
+// delivering returns the runs that delivered a frame. The others have no delay, fairness or capture,
+// and a zero in their place would flatter or wrong the policy.
+func delivering(runs []sim.EthernetResult) []sim.EthernetResult {
+	return slices.DeleteFunc(slices.Clone(runs), func(r sim.EthernetResult) bool { return r.Delivered == 0 })
+}
+
+// deliveryCharts show delay and fairness, unless nothing was delivered at all.
+func deliveryCharts(s *study[sim.EthernetResult]) []report.Chart {
+	some := study[sim.EthernetResult]{rows: slices.Clone(s.rows)}
+	for i, row := range some.rows {
+		some.rows[i].results = delivering(row.results)
+	}
+	delay := some.bars("Delay of a delivered frame", "mean delay (ms)", func(r sim.EthernetResult) float64 { return 1000 * r.Delay.Seconds() })
+	if len(delay.Values) == 0 {
+		return nil
+	}
+	return []report.Chart{delay, some.bars("Fairness", "Jain's index (1 for equal shares)", func(r sim.EthernetResult) float64 { return r.Fairness })}
+}
+
 func (o *ethernetOptions) report(s *study[sim.EthernetResult]) report.Report {
 	type result = sim.EthernetResult
 	utilization := func(r result) float64 { return r.Utilization }
 	dropped := func(r result) float64 { return perFrame(r.Dropped, r) }
 	collisions := func(r result) float64 { return perFrame(r.Collisions, r) }
-	fairness := func(r result) float64 { return r.Fairness }
 	busy := s.bars("Utilization", "share of the time that carries delivered frames", utilization)
 	return report.Report{
 		Title:       "Ethernet: stations share a half-duplex wire",
 		Assumptions: o.assumptions(),
 		Rows: s.table(func(runs []result) report.Row {
 			unfinished := report.Average(runs, func(r result) float64 { return perFrame(r.Unfinished, r) })
+			delivered := delivering(runs)
 			cells := slices.Concat(
 				report.Average(runs, utilization).Cells("utilization", "utilization", 1),
 				report.Average(runs, collisions).Cells("collisions_per_frame", "collisions", 1),
 				report.Average(runs, dropped).Cells("dropped_fraction", "dropped (%)", 100),
-				report.Average(runs, func(r result) float64 { return r.Delay.Seconds() }).Cells("delay_seconds", "delay (ms)", 1000),
-				report.Average(runs, fairness).Cells("fairness", "fairness", 1),
-				report.Average(runs, func(r result) float64 { return r.Capture }).Cells("capture", "capture", 1),
+				report.Average(delivered, func(r result) float64 { return r.Delay.Seconds() }).Cells("delay_seconds", "delay (ms)", 1000),
+				report.Average(delivered, func(r result) float64 { return r.Fairness }).Cells("fairness", "fairness", 1),
+				report.Average(delivered, func(r result) float64 { return r.Capture }).Cells("capture", "capture", 1),
 				report.Average(runs, func(r result) float64 { return r.Elapsed.Seconds() }).Cells("seconds", "", 1),
 			)
 			stuck := report.Cell{Key: "unfinished_fraction", Value: unfinished.Mean, Heading: "unfinished"}
@@ -189,12 +208,10 @@ func (o *ethernetOptions) report(s *study[sim.EthernetResult]) report.Report {
 			"Fairness is Jain's index, 1 for equal shares. Capture is the mean run of frames from one station.",
 		},
 		Sketch: busy.Text(),
-		Charts: []report.Chart{
+		Charts: append([]report.Chart{
 			busy,
 			s.bars("Collisions", "collisions for each frame", collisions),
 			s.bars("Dropped frames", "frames dropped (%)", func(r result) float64 { return 100 * dropped(r) }),
-			s.bars("Delay of a delivered frame", "mean delay (ms)", func(r result) float64 { return 1000 * r.Delay.Seconds() }),
-			s.bars("Fairness", "Jain's index (1 for equal shares)", fairness),
-		},
+		}, deliveryCharts(s)...),
 	}
 }

@@ -135,11 +135,13 @@ func (s *study[Result]) table(figures func([]Result) report.Row) (rows []report.
 	return rows
 }
 
-// bars charts the mean of a figure for each row.
+// bars charts the mean of a figure for each row that has runs.
 func (s *study[Result]) bars(title, axis string, figure func(Result) float64) report.BarChart {
-	chart := report.BarChart{Title: title, Axis: axis, Labels: s.labels()}
-	for _, row := range s.rows {
-		chart.Values = append(chart.Values, report.Average(row.results, figure).Mean)
+	chart := report.BarChart{Title: title, Axis: axis}
+	for i, label := range s.labels() {
+		if runs := s.rows[i].results; len(runs) > 0 {
+			chart.Labels, chart.Values = append(chart.Labels, label), append(chart.Values, report.Average(runs, figure).Mean)
+		}
 	}
 	return chart
 }

@@ -72,6 +72,24 @@ func TestSimFiguresReachTheirKeys(t *testing.T) {
 	}
 }
 
+func TestRunsThatDeliverNothingHaveNoDelay(t *testing.T) {
+	t.Chdir(t.TempDir())
+	const pair = "sim ethernet --stations 2 --frame 64 --frames 1 --html page.html --policy attempts=1"
+	rows := jsonRows(t, pair, "--policy", "ethernet attempts=2")
+	// Half of the runs drop both frames. In the rest, one is delivered at 79.3us and the other at 149us.
+	wantFigure(t, rows[1], "dropped_fraction", 0.5, 0)
+	wantFigure(t, rows[1], "delay_seconds", 114.15e-6, 1e-12)
+	wantFigure(t, rows[1], "fairness", 1, 0)
+	wantFigure(t, rows[1], "capture", 1, 0)
+	for _, row := range []map[string]any{rows[0], jsonRows(t, pair)[0]} {
+		for _, key := range []string{"delay_seconds", "fairness", "capture"} {
+			if got, present := row[key]; got != nil || !present {
+				t.Errorf("with nothing delivered, %s = %v, want null", key, got)
+			}
+		}
+	}
+}
+
 func TestSimDependsOnTheSeedAlone(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))
 	for _, line := range []string{"sim ethernet --stations 3,5 --duration 100ms --frame 1518", "sim contention --clients 5,20", smallOutage} {
@@ -95,6 +113,12 @@ func TestSimReadsFlagsAsPeopleTypeThem(t *testing.T) {
 	} {
 		if got := printed(t, ethernet, typed...); got != want {
 			t.Errorf("%q gave\n%s\nwant\n%s", typed, got, want)
+		}
+	}
+	row := jsonRows(t, "sim outage --gate none --stall 0 --duration 10s --clients 1M --rate 1.5K --capacity 2k/s --queue 3k")[0]
+	for key, want := range map[string]float64{"clients": 1e6, "rate": 1500, "capacity": 2000, "queue": 3000} {
+		if row[key] != want {
+			t.Errorf("%s = %v, want %v", key, row[key], want)
 		}
 	}
 	for text, want := range map[string]float64{"99.5%": 0.995, "99.5 %": 0.995, "99.5": 0.995, "0.995": 0.995, "1": 1, "1%": 0.01} {

@@ -16,7 +16,7 @@ type Estimate struct {
 	Runs  int
 }
 
-// Average estimates a figure from one or more runs.
+// Average estimates a figure from some runs.
 func Average[Run any](runs []Run, figure func(Run) float64) Estimate {
 	// Welford's method gives exactly zero for runs that all agree.
 	var mean, squares float64
@@ -27,12 +27,16 @@ func Average[Run any](runs []Run, figure func(Run) float64) Estimate {
 		squares += change * (x - mean)
 	}
 	n := float64(len(runs))
-	return Estimate{mean, math.Sqrt(squares / max(n-1, 1) / n), len(runs)}
+	return Estimate{mean, math.Sqrt(squares / max(n-1, 1) / max(n, 1)), len(runs)}
 }
 
 // Cells returns the estimate under key and its error under key_stderr. People see both multiplied by scale.
+// With no runs there is no figure.
 func (e Estimate) Cells(key, heading string, scale float64) Row {
 	stderr := Cell{Key: key + "_stderr"}
+	if e.Runs == 0 {
+		return Row{{Key: key, Heading: heading, Text: "-"}, stderr}
+	}
 	if e.Runs > 1 {
 		stderr.Value = e.Error
 	}
