@@ -17,6 +17,11 @@ import (
 // policyVariable holds policy text that flags override.
 const policyVariable = "BACKOFF_POLICY"
 
+// defaultName stands for the zero policy, whose text is empty.
+const defaultName = "default"
+
+func namesDefault(text string) bool { return strings.EqualFold(strings.TrimSpace(text), defaultName) }
+
 // policyFlags are --policy and one flag for each key of the policy's text form.
 type policyFlags struct {
 	set *pflag.FlagSet
@@ -54,8 +59,15 @@ func (f policyFlags) policy() (backoff.Policy, error) {
 }
 
 func (f policyFlags) override(policy *backoff.Policy) error {
-	if err := policy.UnmarshalText([]byte(f.set.Lookup("policy").Value.String())); err != nil {
-		return fmt.Errorf("--policy: %s", withoutPrefix(err))
+	switch given := f.set.Lookup("policy").Value.(*textValue); {
+	case given.uses > 1:
+		return errors.New("--policy is given more than once; write all the settings in one, or compare policies with backoff sim")
+	case namesDefault(given.text):
+		*policy = backoff.Policy{}
+	default:
+		if err := policy.UnmarshalText([]byte(given.text)); err != nil {
+			return fmt.Errorf("--policy: %s", withoutPrefix(err))
+		}
 	}
 	// As a mapping, no flag's value can pass for another key.
 	settings := make(map[string]string)
@@ -89,8 +101,11 @@ func spellAsFlags(message, suffix string) string {
 }
 
 // A textValue is a flag that is checked later. Its operand is what help shows after its name.
-type textValue struct{ text, operand string }
+type textValue struct {
+	text, operand string
+	uses          int
+}
 
-func (v *textValue) Set(text string) error { v.text = text; return nil }
+func (v *textValue) Set(text string) error { v.text = text; v.uses++; return nil }
 func (v *textValue) String() string        { return v.text }
 func (v *textValue) Type() string          { return v.operand }

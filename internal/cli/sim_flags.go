@@ -144,7 +144,7 @@ type givenPolicy struct {
 }
 
 func (l *policyList) Set(text string) error {
-	if strings.EqualFold(strings.TrimSpace(text), defaultName) {
+	if namesDefault(text) {
 		text = ""
 	}
 	policy, err := backoff.Parse(text)
@@ -169,9 +169,6 @@ func (l policyList) or(defaults ...backoff.Policy) []backoff.Policy {
 	}
 	return policies
 }
-
-// defaultName stands for the zero policy, whose text is empty.
-const defaultName = "default"
 
 // policyName is the policy's text, or the name of the preset that it equals.
 func policyName(policy backoff.Policy) string {
