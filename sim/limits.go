@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"github.com/backoff/backoff/internal/duration"
 )
 
 // ErrTooLarge is matched by the error for a run that would take more work or memory than is allowed.
@@ -33,7 +35,15 @@ func within[T cmp.Ordered](name string, value, least, most T) error {
 	if least <= value && value <= most {
 		return nil
 	}
-	return fmt.Errorf("sim: %s must be from %v to %v, not %v", name, least, most, value)
+	return fmt.Errorf("sim: %s must be from %s to %s, not %s", name, written(least), written(most), written(value))
+}
+
+// written prints a setting as one would type it.
+func written[T cmp.Ordered](value T) string {
+	if d, ok := any(value).(time.Duration); ok {
+		return duration.Format(d)
+	}
+	return fmt.Sprint(value)
 }
 
 // A meter counts a run's steps, and every so often looks up from the work.

@@ -29,7 +29,7 @@ func TestNonsenseIsRefusedByName(t *testing.T) {
 		"stations must be from 1 to 1024, not 0": changed(ctx, wire, func(m *sim.Ethernet) { m.Stations = 0 }),
 		"frame (bytes) must be from 64":          changed(ctx, wire, func(m *sim.Ethernet) { m.Frame = 10 }),
 		"speed must be 10 or 100":                changed(ctx, wire, func(m *sim.Ethernet) { m.Speed = 0 }),
-		"to 2.56µs, not 3µs":                     changed(ctx, wire, func(m *sim.Ethernet) { m.Speed, m.Propagation = 100, 3*time.Microsecond }),
+		"to 2.56us, not 3us":                     changed(ctx, wire, func(m *sim.Ethernet) { m.Speed, m.Propagation = 100, 3*time.Microsecond }),
 		"frames must":                            changed(ctx, wire, func(m *sim.Ethernet) { m.Frames = -1 }),
 		"Attempts is -1":                         changed(ctx, wire, func(m *sim.Ethernet) { m.Policy.Attempts = -1 }),
 		"clients must be from 1 to 1000000,":     changed(ctx, sim.Contention{}, func(*sim.Contention) {}),

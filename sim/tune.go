@@ -193,13 +193,13 @@ func (t Tune) impossible() error {
 	waits := time.Duration(t.MaxAttempts - 1)
 	notice := roundUp(2 * (t.Outlast/waits + 1))
 	outlast := roundDown(min(roundDown(t.Notice)/2, year/waits) * waits) //nolint:durationcheck // waits is a count
-	advice := fmt.Sprintf("relax notice to %v", notice)
+	advice := fmt.Sprintf("relax notice to %v", written(notice))
 	if outlast > 0 {
-		advice += fmt.Sprintf(", or outlast to %v", outlast)
+		advice += fmt.Sprintf(", or outlast to %v", written(outlast))
 	}
 	if t.MaxAttempts < maxTunedAttempts {
 		advice += ", or allow more attempts"
 	}
 	return fmt.Errorf("sim: no jittered policy of up to %d attempts outlasts %v and notices the recovery within %v; %s",
-		t.MaxAttempts, t.Outlast, t.Notice, advice)
+		t.MaxAttempts, written(t.Outlast), written(t.Notice), advice)
 }

@@ -85,7 +85,7 @@ func TestAnImpossibleRequestSaysWhatWouldWork(t *testing.T) {
 	t.Parallel()
 	demands := sim.Tune{Outlast: 2 * time.Minute, Confidence: 1, Notice: 15 * time.Second, MaxAttempts: 4}
 	_, err := demands.Run(t.Context(), 1)
-	const want = "sim: no jittered policy of up to 4 attempts outlasts 2m0s and notices the recovery within 15s; " +
+	const want = "sim: no jittered policy of up to 4 attempts outlasts 2m and notices the recovery within 15s; " +
 		"relax notice to 1m30s, or outlast to 20s, or allow more attempts"
 	if err == nil || err.Error() != want {
 		t.Fatalf("got %v, want %s", err, want)
