@@ -8,8 +8,9 @@ each = @status=0; for module in $(MODULES); do (cd $$module && $(1)) || { echo "
 
 .PHONY: test lint cross bench api dist install-test
 
+# No cache: it misses changes to the files that tests read or build outside their own module.
 test:
-	$(call each,go test -race -timeout 30m ./...)
+	$(call each,go test -count 1 -race -timeout 30m ./...)
 
 lint: $(LINTER)
 	$(call each,go build ./... && go vet ./... && go mod tidy -diff && $(LINTER) run --allow-parallel-runners ./...)
