@@ -35,7 +35,7 @@ var keys = []key{
 		func(p *Policy) *time.Duration { return &p.AttemptTimeout }, durationRules{optional: true}),
 	durationKey("reset-after", "an attempt that ran this long starts the schedule and the limits again",
 		func(p *Policy) *time.Duration { return &p.ResetAfter }, durationRules{optional: true, ifZero: "write reset-after=none never to reset"}),
-	durationKey("max-hint", "the longest wait that a server may ask for, or none (default 2m)",
+	durationKey("max-hint", "the longest wait that a server may ask for, or none (default max-elapsed if set, none with forever, else 2m)",
 		func(p *Policy) *time.Duration { return &p.MaxHint }, durationRules{none: NoLimit, ifZero: "write max-hint=none for no limit, or a short one such as 1ms"}),
 }
 

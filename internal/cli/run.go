@@ -31,7 +31,7 @@ const runExamples = `  # Six attempts, with waits of up to 0.5, 1, 2, 4 and 8 se
   backoff run -n 4 -t 5m --stop-match 'Permission denied' -- git fetch
 
   # Poll until the answer is right
-  backoff run --deadline 10m --steps 5s --until-match '^Running$' -- ./status`
+  backoff run -n forever --deadline 10m --steps 5s --until-match '^Running$' -- ./status`
 
 func newRunCommand() *cobra.Command {
 	cmd := &cobra.Command{
