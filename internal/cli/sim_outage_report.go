@@ -73,8 +73,13 @@ func outageReport(m sim.Outage, s *study[sim.OutageResult]) report.Report {
 	goodput := func(r sim.OutageResult) float64 { return r.Goodput }
 	rejected := func(r sim.OutageResult) float64 { return float64(r.Total.Rejected) / float64(max(r.Total.Attempts, 1)) }
 	during, afterwards := "during the stall", fmt.Sprintf("in the %gs after the stall", min(time.Minute, m.Duration-m.StallAt-m.Stall).Seconds())
+	recoveryHeading, recoveryNotes := "recovery", []string{
+		"Recovery is the time from the stall's end to the first of ten seconds in a row in which successes are 90% of new calls:",
+		"the median run, and the range. Timelines show the first run.",
+	}
 	if m.Stall == 0 {
 		during, afterwards = "in the whole run", "in the whole run"
+		recoveryHeading, recoveryNotes = "", []string{"Timelines show the first run."} // the table leaves out what has no heading
 	}
 	successes := outageLines(s, "Successes, when the server "+stallText(m), "successes a second", func(t sim.Traffic) int { return t.Successes })
 	load := outageLines(s, "Load, when the server "+stallText(m), "attempts a second", func(t sim.Traffic) int { return t.Attempts })
@@ -85,16 +90,14 @@ func outageReport(m sim.Outage, s *study[sim.OutageResult]) report.Report {
 			return slices.Concat(
 				report.Average(runs, amplification).Cells("amplification", "amplification", 1),
 				report.Average(runs, goodput).Cells("goodput", "goodput", 1),
-				recoveryCells(runs),
+				recoveryCells(recoveryHeading, runs),
 				report.Average(runs, rejected).Cells("rejected_fraction", "", 1),
 			)
 		}),
-		Notes: []string{
+		Notes: append([]string{
 			errorNote,
 			"Amplification is attempts per new call " + during + ". Goodput is successes per new call " + afterwards + ".",
-			"Recovery is the time from the stall's end to the first of ten seconds in a row in which successes are 90% of new calls:",
-			"the median run, and the range. Timelines show the first run.",
-		},
+		}, recoveryNotes...),
 		Sketch: outageSketch(m, successes),
 		Charts: append(slices.Concat(successes.Split(), load.Split()),
 			s.bars("Amplification", "attempts per new call "+during, amplification),
@@ -104,7 +107,7 @@ func outageReport(m sim.Outage, s *study[sim.OutageResult]) report.Report {
 }
 
 // recoveryCells gives the median, because "never" has no mean. Of two middle runs it takes the worse.
-func recoveryCells(runs []sim.OutageResult) report.Row {
+func recoveryCells(heading string, runs []sim.OutageResult) report.Row {
 	var times []time.Duration
 	for _, run := range runs {
 		if run.Recovered {
@@ -119,7 +122,7 @@ func recoveryCells(runs []sim.OutageResult) report.Row {
 		return fmt.Sprintf("%gs", times[rank].Seconds())
 	}
 	middle := len(runs) / 2
-	median := report.Cell{Key: "recovery_seconds", Heading: "recovery", Text: text(middle)}
+	median := report.Cell{Key: "recovery_seconds", Heading: heading, Text: text(middle)}
 	if middle < len(times) {
 		median.Value = times[middle].Seconds()
 	}

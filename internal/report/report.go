@@ -137,9 +137,13 @@ func Labels(rows []Row) []string {
 	for i, row := range rows {
 		var settings []string
 		for _, cell := range row {
-			if _, counted := cell.Value.(int); cell.Setting && counted {
+			switch n, counted := cell.Value.(int); {
+			case !cell.Setting:
+			case n == 1:
+				settings = append(settings, cell.Text+" "+strings.TrimSuffix(cell.Heading, "s"))
+			case counted:
 				settings = append(settings, cell.Text+" "+cell.Heading)
-			} else if cell.Setting {
+			default:
 				settings = append(settings, cell.Text)
 			}
 		}

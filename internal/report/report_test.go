@@ -53,6 +53,9 @@ func TestLabelsNameWhatDiffers(t *testing.T) {
 	if got := slices.Concat(Labels(rows), Labels(rows[1:])); !slices.Equal(got, []string{`=a,"b"`, "c", "c, 10 clients"}) {
 		t.Errorf("got %q", got)
 	}
+	if got := Labels([]Row{{{Value: 1, Heading: "stations", Text: "1", Setting: true}}}); got[0] != "1 station" {
+		t.Errorf("got %q", got)
+	}
 }
 
 func TestAverage(t *testing.T) {
