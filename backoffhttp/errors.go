@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/backoff/backoff"
+	"github.com/backoff/backoff/internal/errtree"
 )
 
 // A StatusError stands for a response that is a failure, where an error is needed: in
@@ -41,7 +42,7 @@ func Retryable(err error) bool {
 		return false
 	}
 	_, asked := errors.AsType[askedError](err)
-	return asked || !inTree(err, hopeless)
+	return asked || !errtree.Any(err, hopeless)
 }
 
 // An askedError is a verdict of Classify that would otherwise be taken for a hopeless error of Base.
@@ -51,7 +52,7 @@ func (e askedError) Unwrap() error { return e.error }
 
 // hopeless judges one error, and not those that it wraps.
 func hopeless(err error) bool {
-	switch err := err.(type) { //nolint:errorlint // inTree does the unwrapping
+	switch err := err.(type) { //nolint:errorlint // errtree.Any does the unwrapping
 	case *tls.CertificateVerificationError, tls.RecordHeaderError, *net.AddrError:
 		return true
 	case x509.UnknownAuthorityError, x509.CertificateInvalidError, x509.HostnameError: // from a tls.Config's own checks
@@ -97,20 +98,6 @@ var badRequests = []string{
 	http.StatusText(http.StatusProxyAuthRequired), // some proxies add to this phrase
 }
 
-// inTree is needed because errors.As stops at the first of a type, and a proxy nests net.OpErrors.
-func inTree(err error, matches func(error) bool) bool {
-	if err == nil {
-		return false
-	}
-	if matches(err) {
-		return true
-	}
-	if joined, ok := err.(interface{ Unwrap() []error }); ok {
-		return slices.ContainsFunc(joined.Unwrap(), func(err error) bool { return inTree(err, matches) })
-	}
-	return inTree(errors.Unwrap(err), matches)
-}
-
 type headerTimeoutError time.Duration
 
 func (e headerTimeoutError) Error() string {
@@ -138,7 +125,7 @@ func keepTimeout(err error) error {
 	if _, visible := err.(net.Error); visible || errors.Is(err, context.Canceled) { //nolint:errorlint // as url.Error looks
 		return err
 	}
-	if inTree(err, func(err error) bool {
+	if errtree.Any(err, func(err error) bool {
 		timeout, ok := err.(interface{ Timeout() bool })
 		return ok && timeout.Timeout()
 	}) {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/backoff/backoff"
+	"github.com/backoff/backoff/internal/errtree"
 )
 
 // An exchange is one call of RoundTrip, with all its attempts.
@@ -144,7 +145,7 @@ func (x *exchange) judgeResponse(ctx context.Context) error {
 		x.hold()
 		verdict = x.held.peek(ctx, func(resp *http.Response) error { return classify(resp, verdict) })
 		verdict = redact(verdict, cmp.Or(x.resp.Request, x.req))
-		if inTree(verdict, hopeless) {
+		if errtree.Any(verdict, hopeless) {
 			verdict = askedError{verdict}
 		}
 		if _, hinted := backoff.Hint(verdict); verdict != nil && !hinted {

@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/backoff/backoff/internal/errtree"
 )
 
 // quotesResponse are followed in net/http's messages by a line of the response, which may be a cookie
@@ -46,8 +48,8 @@ func redact(err error, req *http.Request) error {
 
 // secretsOf lists each whole before its parts.
 func secretsOf(err error, req *http.Request) (secrets []string) {
-	inTree(err, func(err error) bool {
-		if failed, ok := err.(*url.Error); ok { //nolint:errorlint // inTree does the unwrapping
+	errtree.Any(err, func(err error) bool {
+		if failed, ok := err.(*url.Error); ok { //nolint:errorlint // errtree.Any does the unwrapping
 			secrets = append(secrets, failed.URL)
 		}
 		return false

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/backoff/backoff"
+	"github.com/backoff/backoff/internal/errtree"
 )
 
 // Retryable reports whether err says that a transaction lost to another and is worth running again from
@@ -24,7 +25,7 @@ func Retryable(err error) bool {
 		return false
 	}
 	_, cutShort := errors.AsType[*cutShortError](err)
-	return cutShort || inTree(err, conflict)
+	return cutShort || errtree.Any(err, conflict)
 }
 
 func conflict(err error) bool {
@@ -48,7 +49,7 @@ func disconnected(err error) bool {
 		return op.Op == "dial" || op.Op == "read" || op.Op == "write" // the others are TLS alerts
 	}
 	return errors.Is(err, driver.ErrBadConn) || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) ||
-		inTree(err, sessionEnded)
+		errtree.Any(err, sessionEnded)
 }
 
 func sessionEnded(err error) bool {
@@ -68,14 +69,14 @@ func sessionEnded(err error) bool {
 
 // interrupted reports whether err is what a statement gives when its transaction's context ends.
 func interrupted(err error) bool {
-	return errors.Is(err, sql.ErrTxDone) || errors.Is(err, context.Canceled) || inTree(err, func(err error) bool {
+	return errors.Is(err, sql.ErrTxDone) || errors.Is(err, context.Canceled) || errtree.Any(err, func(err error) bool {
 		return sqlState(err) == "57014" || sqliteCode(err) == sqliteInterrupt // query_canceled
 	})
 }
 
 // refusedCommit reports whether err, which a commit gave, proves that nothing was committed.
 func refusedCommit(err error) bool {
-	return inTree(err, func(err error) bool {
+	return errtree.Any(err, func(err error) bool {
 		if state := sqlState(err); len(state) == 5 {
 			switch state[:2] {
 			case "08", "53", "57", "58", "XX": // trouble with the connection or the server can follow the commit
@@ -89,23 +90,6 @@ func refusedCommit(err error) bool {
 		}
 		return conflict(err) || sqliteCode(err) == sqliteConstraint
 	})
-}
-
-// inTree reports whether err, or any error that it wraps, matches.
-func inTree(err error, matches func(error) bool) bool {
-	switch wrapper := err.(type) { //nolint:errorlint // this is the walk of the tree: errors.As needs types that we do not import
-	case nil:
-		return false
-	case interface{ Unwrap() error }:
-		return matches(err) || inTree(wrapper.Unwrap(), matches)
-	case interface{ Unwrap() []error }:
-		for _, branch := range wrapper.Unwrap() {
-			if inTree(branch, matches) {
-				return true
-			}
-		}
-	}
-	return matches(err)
 }
 
 // The functions below read a driver's code from one error, and give zero for any other's.

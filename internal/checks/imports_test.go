@@ -24,11 +24,11 @@ var layers = [][]string{
 	adapterModules,
 	{"gate"},
 	{"."},
-	{"internal/duration"},
+	{"internal/duration", "internal/errtree"},
 }
 
 // standardOnly lists the packages that import no other module, not even in their tests.
-var standardOnly = []string{".", "gate", "sim", "backoffhttp", "backoffsql", "internal/duration"}
+var standardOnly = []string{".", "gate", "sim", "backoffhttp", "backoffsql", "internal/duration", "internal/errtree"}
 
 // testModules hold only tests and benchmarks, and may import anything.
 var testModules = []string{"bench", "backoffsql/drivertest", "internal/checks"}
