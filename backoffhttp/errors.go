@@ -73,7 +73,7 @@ func hopeless(err error) bool {
 func proxyRefused(text string) bool {
 	for status := http.StatusBadRequest; status <= http.StatusNetworkAuthenticationRequired && text != ""; status++ {
 		if text == http.StatusText(status) {
-			return !isTransient(status) && status != http.StatusTooEarly && status != http.StatusTooManyRequests
+			return !isTransient(status) && !isTurnedAway(status)
 		}
 	}
 	return false

@@ -48,14 +48,12 @@ func statusVerdict(req *http.Request, resp *http.Response, idempotent bool) (uns
 	}
 	var transient, unprocessed bool
 	switch resp.StatusCode {
-	case http.StatusTooEarly, http.StatusTooManyRequests:
-		unprocessed = true
 	case http.StatusForbidden:
 		unprocessed = rateLimited(resp)
 	case http.StatusConflict:
 		transient = hasIdempotencyKey(req)
 	default:
-		transient = isTransient(resp.StatusCode)
+		transient, unprocessed = isTransient(resp.StatusCode), isTurnedAway(resp.StatusCode)
 	}
 	advice := strings.ToLower(cmp.Or(field(resp, "X-Should-Retry"), field(resp, "Stripe-Should-Retry")))
 	if !transient && !unprocessed && advice != "true" {
@@ -79,6 +77,11 @@ func isTransient(status int) bool {
 		return true
 	}
 	return false
+}
+
+// isTurnedAway reports whether status says that the server did not act on the request, but may later.
+func isTurnedAway(status int) bool {
+	return status == http.StatusTooEarly || status == http.StatusTooManyRequests
 }
 
 // rateLimited tells GitHub's "slow down" from "forbidden", even when the time to wait is unusable.
