@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/backoff/backoff"
+	"github.com/backoff/backoff/internal/duration"
 )
 
 const (
@@ -154,14 +155,14 @@ func (f *fleet) drive(actor int32) error {
 func (f *fleet) check() error {
 	if len(f.calls) > maxInFlight || len(f.server.departures) > 10*maxInFlight {
 		return tooLarge("by %v, over 5 million calls or 50 million queued requests are in flight, which is the limit; "+
-			"use a lower rate, or a policy that gives up", written(f.now.Round(time.Second)))
+			"use a lower rate, or a policy that gives up", duration.Format(f.now.Round(time.Second)))
 	}
 	if f.now-f.paceTime >= time.Second {
 		f.paceTime, f.paceSteps = f.now, f.work.steps
 	}
 	if float64(f.work.steps-f.paceSteps)*min(f.model.Duration-f.now, stormHorizon).Seconds() > maxSteps {
 		return tooLarge("by %v, retries come so fast that it would take over a billion steps, which is the limit; "+
-			"use longer waits, fewer attempts or a lower rate", written(f.now.Round(time.Second)))
+			"use longer waits, fewer attempts or a lower rate", duration.Format(f.now.Round(time.Second)))
 	}
 	return f.work.check(ratio(f.now, f.model.Duration))
 }

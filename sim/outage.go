@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/backoff/backoff"
+	"github.com/backoff/backoff/internal/duration"
 )
 
 // Outage models a fleet of clients whose one server stalls for a while.
@@ -127,7 +128,7 @@ func (m *Outage) validate() error {
 		return fmt.Errorf("sim: queue must be 1 or more, since it includes the request in service, not %d", m.Queue)
 	case m.Duration < end+recoverySeconds*time.Second:
 		return fmt.Errorf("sim: the stall ends at %v, so duration must be at least %v to show a recovery, not %v",
-			written(end), written(end+recoverySeconds*time.Second), written(m.Duration))
+			duration.Format(end), duration.Format(end+recoverySeconds*time.Second), duration.Format(m.Duration))
 	case m.Policy.Gate != nil && m.NewGate == nil:
 		return errors.New("sim: a run would change the state of the policy's Gate; set NewGate to make fresh ones like it")
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/backoff/backoff"
+	"github.com/backoff/backoff/internal/duration"
 )
 
 // Tune searches for the policy that makes the fewest attempts during an outage and still meets the
@@ -193,13 +194,13 @@ func (t Tune) impossible() error {
 	waits := time.Duration(t.MaxAttempts - 1)
 	notice := roundUp(2 * (t.Outlast/waits + 1))
 	outlast := roundDown(min(roundDown(t.Notice)/2, year/waits) * waits) //nolint:durationcheck // waits is a count
-	advice := fmt.Sprintf("relax notice to %v", written(notice))
+	advice := fmt.Sprintf("relax notice to %v", duration.Format(notice))
 	if outlast > 0 {
-		advice += fmt.Sprintf(", or outlast to %v", written(outlast))
+		advice += fmt.Sprintf(", or outlast to %v", duration.Format(outlast))
 	}
 	if t.MaxAttempts < maxTunedAttempts {
 		advice += ", or allow more attempts"
 	}
 	return fmt.Errorf("sim: no jittered policy of up to %d attempts outlasts %v and notices the recovery within %v; %s",
-		t.MaxAttempts, written(t.Outlast), written(t.Notice), advice)
+		t.MaxAttempts, duration.Format(t.Outlast), duration.Format(t.Notice), advice)
 }
