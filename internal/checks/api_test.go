@@ -140,6 +140,7 @@ func commandAPI(t *testing.T) (lines []string) {
 	for _, model := range []string{"ethernet", "contention", "outage"} {
 		addKeys("sim "+model, backoff("sim", model, "--json", "--runs", "2", "--seed", "1"))
 	}
+	addKeys("sim ethernet --trace", backoff("sim", "ethernet", "--trace", "--json", "--seed", "1"))
 	reportFile := filepath.Join(dir, "report.json")
 	backoff("run", "--quiet", "--base", "1ms", "--report", reportFile, "sh", "-c", `test $BACKOFF_ATTEMPT = 2 || kill $$`)
 	report, err := os.ReadFile(reportFile)
