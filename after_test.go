@@ -66,7 +66,8 @@ func TestAQueueMakesAsManyAttemptsAsTheLoop(t *testing.T) {
 			for attempts, elapsed := 1, time.Duration(0); ; attempts++ {
 				queue++
 				wait, stop := p.After(attempts, elapsed, errDown)
-				if elapsed += wait; stop != nil {
+				elapsed += wait
+				if stop != nil {
 					break
 				}
 			}

@@ -82,7 +82,8 @@ func (c *Call) Next(ctx context.Context, now time.Time) (wait time.Duration, ok 
 	if c.pending && now.Before(c.due) && ctx.Err() == nil && len(c.woken()) == 0 {
 		return c.due.Sub(now), true
 	}
-	if c.waitCtx = nil; c.inQueue {
+	c.waitCtx = nil
+	if c.inQueue {
 		c.turn.asleep.Store(false)
 	}
 	wait = c.advance(ctx, func() time.Time { return now })
@@ -176,7 +177,8 @@ func (c *Call) beginAttempt(ctx context.Context, now clock) (wait time.Duration)
 		return 0
 	}
 	if c.policy.Gate != nil {
-		if wait := c.admit(ctx, now); !c.admitted || c.giveUpIfEnded(ctx, now) {
+		wait := c.admit(ctx, now)
+		if !c.admitted || c.giveUpIfEnded(ctx, now) {
 			return wait
 		}
 	}

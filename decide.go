@@ -53,7 +53,8 @@ func (c *Call) rejectedByRetryIf(ctx context.Context) bool {
 }
 
 func (c *Call) ranLongEnoughToReset(now clock) bool {
-	return now().Sub(c.attemptBegan) >= c.policy.ResetAfter && !c.reachedTimeout(now) && !errors.Is(c.err, context.DeadlineExceeded)
+	timedOut := c.reachedTimeout(now) || errors.Is(c.err, context.DeadlineExceeded)
+	return !timedOut && now().Sub(c.attemptBegan) >= c.policy.ResetAfter
 }
 
 func (c *Call) reachedTimeout(now clock) bool {

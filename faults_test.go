@@ -100,7 +100,8 @@ func TestJitterNeitherPassesTheCapNorDiesAtIt(t *testing.T) {
 			p := backoff.Policy{Attempts: backoff.Forever, Base: sec, Cap: 60 * sec, Growth: growth, Jitter: jitter, Rand: seeded(6)}
 			distinct := map[time.Duration]bool{}
 			for _, wait := range waits(p, 1100)[100:] {
-				if distinct[wait] = true; wait > p.Cap {
+				distinct[wait] = true
+				if wait > p.Cap {
 					t.Fatalf("%v waited %v", p, wait)
 				}
 			}

@@ -34,7 +34,8 @@ func (c *Call) reserve(ctx context.Context, now clock, wait time.Duration) time.
 		c.phase = reserving
 		hold = c.refused(ctx, now, delay, refusal, noStep) // The planned wait is this retry's step.
 	default:
-		if c.phase, c.reserved = admitting, true; delay > 0 {
+		c.phase, c.reserved = admitting, true
+		if delay > 0 {
 			hold = c.delayed(ctx, now, delay)
 		}
 	}
@@ -72,7 +73,8 @@ func (c *Call) admit(ctx context.Context, now clock) time.Duration {
 // countHold adds up the time for which the gate has held the call.
 func (c *Call) countHold(now time.Time) {
 	held := max(now.Sub(c.askedAt), 0)
-	if c.holding, c.queued = false, plus(c.queued, held); c.inQueue {
+	c.holding, c.queued = false, plus(c.queued, held)
+	if c.inQueue {
 		c.queueTime = plus(c.queueTime, held)
 	}
 }
@@ -204,7 +206,8 @@ func (c *Call) reportToGate(ctx context.Context, now clock, m marks, final, rest
 }
 
 func (c *Call) reportSuccess(ctx context.Context) {
-	c.reportToGate(ctx, time.Now, marks{}, true, false)
+	const final, restart = true, false
+	c.reportToGate(ctx, time.Now, marks{}, final, restart)
 }
 
 func isTimeout(err error) bool {
@@ -222,7 +225,8 @@ func (c *Call) settle(ctx context.Context, now clock, o Outcome) {
 	if !c.reserved && !c.admitted && !c.inQueue {
 		return
 	}
-	if o.Reserved, o.Admitted = c.reserved, c.admitted; c.admitted {
+	o.Reserved, o.Admitted = c.reserved, c.admitted
+	if c.admitted {
 		o.Start = c.admittedAt
 	}
 	if c.phase == attempting {

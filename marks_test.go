@@ -74,7 +74,8 @@ func TestWhatTheGateHears(t *testing.T) {
 			bubble(t, fmt.Sprint(name, i), func(t *testing.T) {
 				g := &scriptedGate{}
 				do(t.Context(), gated(g, 2), script(wrap(test.err), nil))
-				if g.want(t, test.want); g.outcomes[0].Hint != test.hint {
+				g.want(t, test.want)
+				if g.outcomes[0].Hint != test.hint {
 					t.Errorf("the gate got the hint %v, want %v", g.outcomes[0].Hint, test.hint)
 				}
 			})
@@ -96,7 +97,8 @@ func TestTransientOverrulesOnlyTheNearestRetryIf(t *testing.T) {
 		p.RetryIf = func(error) bool { return false }
 		lifted := script(backoff.Transient(backoff.Permanent(errDown)))
 		r := do(t.Context(), p, lifted)
-		if r.wantGaveUp(t, backoff.ErrAttempts, 2*sec); backoff.IsPermanent(r.err) {
+		r.wantGaveUp(t, backoff.ErrAttempts, 2*sec)
+		if backoff.IsPermanent(r.err) {
 			t.Error("the result is permanent")
 		}
 		do(t.Context(), p, func(ctx context.Context) error { return p.Do(ctx, lifted) }).wantAttempts(t, 1)
@@ -120,7 +122,8 @@ func TestProgress(t *testing.T) {
 			}
 			return nil
 		})
-		if r.wantAttempts(t, 100); r.err != nil {
+		r.wantAttempts(t, 100)
+		if r.err != nil {
 			t.Error(r.err)
 		}
 	})
@@ -181,7 +184,8 @@ func TestAnInnerGatesHintIsOnlyAdvice(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g := &scriptedGate{}
 		do(t.Context(), gated(g, 2), refusedFor(10*sec)).wantStarts(t, 0, 10*sec)
-		if g.want(t, "admit failed reserve admit failed"); g.outcomes[0].Hint != 0 {
+		g.want(t, "admit failed reserve admit failed")
+		if g.outcomes[0].Hint != 0 {
 			t.Errorf("the outer gate got the hint %v", g.outcomes[0].Hint)
 		}
 		do(withTimeout(t, 5*sec), every(sec, 2), refusedFor(10*sec)).wantStarts(t, 0, sec)

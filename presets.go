@@ -10,7 +10,9 @@ import (
 // slot means 51.2 µs, which is the slot at 10 Mb/s.
 func Ethernet(slot time.Duration) Policy {
 	slot = cmp.Or(slot, 51200*time.Nanosecond)
-	return Policy{Attempts: 16, Base: times(slot, 2), Cap: times(slot, 1024), Growth: doubling, Jitter: FullJitter, Slot: slot}
+	return Policy{
+		Attempts: 16, Base: times(slot, 2), Cap: times(slot, 1024), Growth: doubling, Jitter: FullJitter, Slot: slot,
+	}
 }
 
 // Squares returns the schedule of the slotted retry decorator: one call and up to 5 retries. Before
@@ -31,9 +33,14 @@ func preset(name string) (Policy, bool) {
 	case "squares":
 		return Squares(0), true
 	case "aws":
-		return Policy{Attempts: 3, Base: 50 * time.Millisecond, Cap: 20 * time.Second, Growth: doubling, Jitter: FullJitter}, true
+		return Policy{
+			Attempts: 3, Base: 50 * time.Millisecond, Cap: 20 * time.Second, Growth: doubling, Jitter: FullJitter,
+		}, true
 	case "grpc":
-		return Policy{Attempts: Forever, Base: time.Second, Cap: 144 * time.Second, Growth: Exponential(1.6), Jitter: Between(0.8, 1.2)}, true
+		return Policy{
+			Attempts: Forever, Base: time.Second, Cap: 144 * time.Second,
+			Growth: Exponential(1.6), Jitter: Between(0.8, 1.2),
+		}, true
 	}
 	return Policy{}, false
 }
@@ -51,7 +58,8 @@ func (p *Policy) setSlot(slot time.Duration) {
 	for _, classic := range []func(time.Duration) Policy{Ethernet, Squares} {
 		was, now := classic(p.Slot), classic(slot)
 		if p.Slot > 0 && slot > 0 && p.Base == was.Base && p.Growth == was.Growth {
-			if p.Base = now.Base; p.Cap == was.Cap {
+			p.Base = now.Base
+			if p.Cap == was.Cap {
 				p.Cap = now.Cap
 			}
 		}

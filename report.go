@@ -81,7 +81,8 @@ func (a *attemptContext) Value(key any) any {
 func (a *attemptContext) collect(final bool) (quotas []Quota, open bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if quotas, a.quotas = a.quotas, nil; !final {
+	quotas, a.quotas = a.quotas, nil
+	if !final {
 		a.answer = nil
 	}
 	return quotas, a.answer != nil

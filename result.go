@@ -25,7 +25,9 @@ func Value[T any](ctx context.Context, p Policy, fn func(context.Context) (T, er
 
 // Until is like [Value], but it also tries again until done accepts the result. It returns the last result
 // that came without an error. If it gives up on a result that was not accepted, the error matches [ErrNotDone].
-func Until[T any](ctx context.Context, p Policy, fn func(context.Context) (T, error), done func(T) bool) (result T, err error) {
+func Until[T any](
+	ctx context.Context, p Policy, fn func(context.Context) (T, error), done func(T) bool,
+) (result T, err error) {
 	err = p.Do(ctx, func(ctx context.Context) error {
 		latest, err := fn(ctx)
 		if err != nil {
@@ -44,7 +46,9 @@ func Until[T any](ctx context.Context, p Policy, fn func(context.Context) (T, er
 // for concurrent use if fn is.
 //
 // With [Squares] and [NonZero], this is the classic slotted retry decorator.
-func Decorate[A, T any](p Policy, fn func(context.Context, A) (T, error), done ...func(T) bool) func(context.Context, A) (T, error) {
+func Decorate[A, T any](
+	p Policy, fn func(context.Context, A) (T, error), done ...func(T) bool,
+) func(context.Context, A) (T, error) {
 	allDone := func(result T) bool {
 		for _, accepts := range done {
 			if !accepts(result) {

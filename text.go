@@ -112,7 +112,8 @@ func (p *Policy) Set(key, value string) error {
 		return invalid("%v=%.40q: %w", policytext.Name(k.name), written, err)
 	}
 	if k.name == "max-elapsed" && result.MaxElapsed == 0 && result.Attempts == 0 {
-		return invalid("{max-elapsed}=none would leave the default of %d attempts; add {attempts}=forever or a number", defaultAttempts)
+		return invalid("{max-elapsed}=none would leave the default of %d attempts; add {attempts}=forever or a number",
+			defaultAttempts)
 	}
 	*p = result
 	return nil

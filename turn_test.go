@@ -47,7 +47,8 @@ func TestAQueue(t *testing.T) {
 		var queued time.Duration
 		p := gated(queueFor(time.Hour, time.Hour), 3)
 		p.Observe = func(_ context.Context, e backoff.Event) { queued = e.Queued }
-		if do(t.Context(), p, script(errDown, nil)).wantStarts(t, time.Hour, time.Hour+sec); queued != time.Hour {
+		do(t.Context(), p, script(errDown, nil)).wantStarts(t, time.Hour, time.Hour+sec)
+		if queued != time.Hour {
 			t.Errorf("Queued is %v", queued)
 		}
 	})

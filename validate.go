@@ -30,7 +30,8 @@ func (p *Policy) validate() error {
 		return invalid("{Cap} %s is below {Base} %s", duration.Format(p.Cap), duration.Format(p.Base))
 	}
 	if p.Slot > 0 && p.base() < p.Slot && p.steps() == nil {
-		return invalid("{Base} %s is below {Slot} %s; make {Base} at least one slot", duration.Format(p.base()), duration.Format(p.Slot))
+		return invalid("{Base} %s is below {Slot} %s; make {Base} at least one slot",
+			duration.Format(p.base()), duration.Format(p.Slot))
 	}
 	switch growth := p.Growth.(type) {
 	case Exponential:
@@ -110,7 +111,8 @@ func (p *Policy) validateSteadyState() error {
 		field = "the last of the {Steps}"
 	}
 	if window < spinFloor {
-		return invalid("the final window is %s, "+wouldSpin+"; raise "+field+" or set {Attempts}", duration.Format(window))
+		return invalid("the final window is %s, "+wouldSpin+"; raise "+field+" or set {Attempts}",
+			duration.Format(window))
 	}
 	if p.Jitter == Decorrelated {
 		return nil

@@ -21,7 +21,8 @@ func setAttempts(p *Policy, value string) error {
 		return errors.New("write a whole number in plain digits, such as 4, or forever")
 	}
 	if n < 1 {
-		return policytext.Errorf("libraries disagree on what this means; write {attempts}=1 for no retry, or {attempts}=forever")
+		return policytext.Errorf("libraries disagree on what this means; " +
+			"write {attempts}=1 for no retry, or {attempts}=forever")
 	}
 	p.Attempts = n
 	return nil
@@ -57,9 +58,11 @@ func setGrowth(p *Policy, value string) error {
 			p.Growth = Polynomial(k)
 			return nil
 		}
-		f, ok := policytext.ParseDecimal(strings.TrimPrefix(strings.TrimSuffix(strings.TrimSuffix(value, "^n"), "x"), "x"))
+		factor := strings.TrimPrefix(strings.TrimSuffix(strings.TrimSuffix(value, "^n"), "x"), "x")
+		f, ok := policytext.ParseDecimal(factor)
 		if !ok || f < 1 {
-			return errors.New("write a factor of 1 or more such as 1.5, a power such as n^3, constant, linear, quadratic or fibonacci")
+			return errors.New("write a factor of 1 or more such as 1.5, a power such as n^3, " +
+				"constant, linear, quadratic or fibonacci")
 		}
 		p.Growth = Exponential(f)
 	}
@@ -103,7 +106,8 @@ func setJitter(p *Policy, value string) error {
 		p.Jitter = Decorrelated
 	default:
 		if p.Jitter = parseJitterRange(value); p.Jitter == invalidJitter {
-			return errors.New("write full, equal, none, decorrelated, a spread of up to 100% such as 20% or 0.2, or a range such as 0.75..1")
+			return errors.New("write full, equal, none, decorrelated, a spread of up to 100% such as 20% or 0.2, " +
+				"or a range such as 0.75..1")
 		}
 	}
 	return nil

@@ -300,7 +300,8 @@ func TestCallOptionsSeeTheLastAttempt(t *testing.T) {
 					grpc.Header(&header),
 					grpc.Trailer(&trailer),
 					grpc.OnFinish(func(err error) {
-						if finishes.Add(1); !errors.Is(err, want) {
+						finishes.Add(1)
+						if !errors.Is(err, want) {
 							t.Errorf("OnFinish got %v, want %v", err, want)
 						}
 					}),

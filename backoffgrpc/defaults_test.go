@@ -90,7 +90,8 @@ func TestDefaultGatesBesideNone(t *testing.T) {
 			t.Run(name+"/"+kind, func(t *testing.T) {
 				ours := load(t, backoff.Policy{}, callers[kind], test.fails)
 				none := load(t, ungated, callers[kind], test.fails)
-				if t.Logf("%v with the default gates, %v with none", ours, none); !test.good(ours, none) {
+				t.Logf("%v with the default gates, %v with none", ours, none)
+				if !test.good(ours, none) {
 					t.Fail()
 				}
 			})

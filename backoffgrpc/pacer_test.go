@@ -59,7 +59,8 @@ func TestDefaultPacerFindsTheServersLimit(t *testing.T) {
 				// The limit allows the calls in 19.8 s.
 				took, throttles := time.Since(began), limit.throttles.Load()
 				goodput, refused := 19.8/took.Seconds(), float64(throttles)/float64(throttles+workers*each)
-				if t.Logf("goodput %.3f, refused %.3f", goodput, refused); goodput < 0.93 || refused > 0.15 {
+				t.Logf("goodput %.3f, refused %.3f", goodput, refused)
+				if goodput < 0.93 || refused > 0.15 {
 					t.Error("want a goodput of 93% or more, and at most 15% of the attempts refused")
 				}
 			})

@@ -72,7 +72,8 @@ type retryingStream struct {
 
 func (s *retryingStream) run() {
 	defer func() {
-		if s.panicked = recover(); s.err != nil {
+		s.panicked = recover()
+		if s.err != nil {
 			s.end(s.err)
 		}
 		s.sent.set(s.err)
@@ -95,7 +96,8 @@ func (s *retryingStream) run() {
 
 // wait waits until the attempts are over. It raises their panic again, where the caller can recover.
 func (s *retryingStream) wait() error {
-	if <-s.settled; s.panicked != nil {
+	<-s.settled
+	if s.panicked != nil {
 		panic(s.panicked)
 	}
 	return s.err

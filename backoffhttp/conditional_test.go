@@ -42,7 +42,8 @@ func TestConditionalWrites(t *testing.T) {
 	overPipes(t, func(t *testing.T, start starter) {
 		for _, tt := range tests {
 			s := start(func(w http.ResponseWriter, r *http.Request, n int) {
-				if _, _ = io.Copy(io.Discard, r.Body); tt.answers[n-1] == lost {
+				_, _ = io.Copy(io.Discard, r.Body)
+				if tt.answers[n-1] == lost {
 					reset()
 				}
 				w.WriteHeader(tt.answers[n-1])

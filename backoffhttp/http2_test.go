@@ -64,7 +64,8 @@ func rawHTTP2(t *testing.T, answer func(n int) reply, before ...reply) *site {
 				if _, err := io.ReadFull(conn, head); err != nil {
 					return
 				}
-				if skip = int64(binary.BigEndian.Uint32(head) >> 8); head[3] == headersFrame {
+				skip = int64(binary.BigEndian.Uint32(head) >> 8)
+				if head[3] == headersFrame {
 					for _, r := range slices.Concat(before, []reply{answer(int(s.requests.Add(1)))}) {
 						r.send(conn, binary.BigEndian.Uint32(head[5:]))
 					}

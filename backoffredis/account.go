@@ -147,7 +147,8 @@ func (a *account) resizeShare(processes int) {
 		return
 	}
 	share := a.settings.budgetForOneOf(processes)
-	if now := time.Now(); a.processes > 0 {
+	if a.processes > 0 {
+		now := time.Now()
 		share.SetTokens(now, a.share.Tokens(now))
 	}
 	a.share, a.processes = share, processes

@@ -15,7 +15,8 @@ import (
 func startCluster(t *testing.T, size int) (nodes []*server, client *redis.ClusterClient) {
 	for i := range size {
 		node := startTCPServer(t, "--cluster-enabled", "yes", "--cluster-announce-ip", "127.0.0.1")
-		if nodes = append(nodes, node); i == 0 {
+		nodes = append(nodes, node)
+		if i == 0 {
 			node.do(t, "cluster", "addslotsrange", 0, 16383)
 		} else {
 			nodes[0].do(t, "cluster", "meet", "127.0.0.1", node.port, node.busPort)

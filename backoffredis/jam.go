@@ -116,7 +116,8 @@ func (j *Jam) Record(ctx context.Context, now time.Time, t *backoff.Turn, o back
 	}
 	j.init()
 	j.local.Record(ctx, now, t, o)
-	if j.own.Record(ctx, now, t, o); j.own.Remaining(now) > 0 {
+	j.own.Record(ctx, now, t, o)
+	if j.own.Remaining(now) > 0 {
 		j.link.scheduleAfter(sendInterval)
 	}
 }

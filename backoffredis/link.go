@@ -190,7 +190,8 @@ func (l *link) perform(r *round) {
 			problem = tooSlow
 		}
 	}
-	if l.report(problem); problem == nil {
+	l.report(problem)
+	if problem == nil {
 		l.failures, l.notBefore = 0, time.Time{}
 	} else {
 		l.failures++

@@ -37,7 +37,8 @@ var _ backoff.Gate = (*Pacer)(nil)
 func (p *Pacer) gate() backoff.Gate {
 	p.once.Do(func() {
 		// The quota comes last, so that nothing holds an attempt beyond the time that was booked for it.
-		if p.gates = new(gate.Pacer); p.Max > 0 {
+		p.gates = new(gate.Pacer)
+		if p.Max > 0 {
 			p.gates = gate.All(p.gates, newQuota(p))
 		}
 	})

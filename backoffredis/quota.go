@@ -147,7 +147,8 @@ func (q *quota) book(ctx context.Context) error {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	now := time.Now()
-	if q.processes = processes; least > 0 {
+	q.processes = processes
+	if least > 0 {
 		q.asked, q.least, q.most = time.Time{}, 0, 0
 	}
 	if err != nil || least == 0 {

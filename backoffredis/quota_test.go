@@ -69,7 +69,8 @@ func crawl(rdb *redis.Client, order string) int64 {
 					return
 				}
 				check(err)
-				if resp.Body.Close(); resp.StatusCode == http.StatusGone {
+				resp.Body.Close()
+				if resp.StatusCode == http.StatusGone {
 					stop()
 				} else {
 					successes.Add(1)

@@ -45,12 +45,12 @@ func (t *transaction[Tx]) begin(ctx context.Context) (Tx, error) {
 	case t.failedOver(err):
 		return tx, t.reconnect(ctx, err)
 	case unavailable(err), nameIsAway(t.funcs.DB, err):
-		return tx, t.uncommitted(ctx, err, true)
+		return tx, lostBeforeCommit(ctx, err)
 	case t.hasGate && has(err, unknownHost):
 		// This is not retried, but a gate must not take it for the answer of a healthy server.
 		return tx, databaseFailed(ctx, err)
 	}
-	return tx, t.uncommitted(ctx, err, false)
+	return tx, t.uncommitted(ctx, err)
 }
 
 // run calls the user's function, and rolls back if it panics.
@@ -77,15 +77,17 @@ func (t *transaction[Tx]) abort(ctx context.Context, tx Tx, err error) error {
 	switch {
 	case endedByUser(ctx, rollbackErr):
 		return err // The function may have committed, so a timeout or a lost connection proves nothing.
-	case rejected && t.readOnly:
+	case rejected && t.readOnly && t.rejected:
 		// Once, this can be a lost connection. Twice, it is the program that writes in a read-only transaction.
-		lost := !t.rejected
+	case rejected && t.readOnly:
 		t.rejected = true
-		return t.uncommitted(ctx, err, lost)
+		return lostBeforeCommit(ctx, err)
 	case rejected, failedOver:
 		return t.reconnect(ctx, err)
+	case rollbackFailed && disconnected(err):
+		return lostBeforeCommit(ctx, err)
 	}
-	return t.uncommitted(ctx, err, rollbackFailed && disconnected(err))
+	return t.uncommitted(ctx, err)
 }
 
 func (t *transaction[Tx]) commit(ctx context.Context, tx Tx) error {
@@ -116,7 +118,10 @@ func (t *transaction[Tx]) commit(ctx context.Context, tx Tx) error {
 	case t.failedOver(err), mysqlRejected(t.funcs.DB, err):
 		return t.reconnect(ctx, err)
 	case errors.Is(err, sql.ErrTxDone), has(err, rolledBack|conflict):
-		return t.uncommitted(ctx, err, disconnected(err))
+		if disconnected(err) {
+			return lostBeforeCommit(ctx, err)
+		}
+		return t.uncommitted(ctx, err)
 	}
 	return backoff.Permanent(databaseFailed(ctx, fmt.Errorf("%w: %s", ErrCommitUnknown, err.Error())))
 }
@@ -140,7 +145,7 @@ func (t *transaction[Tx]) reconnect(ctx context.Context, err error) error {
 		}
 		return nil
 	})
-	return t.uncommitted(ctx, err, true)
+	return lostBeforeCommit(ctx, err)
 }
 
 // endedByUser reports whether err, from a commit or a rollback, shows that the user's function had already ended
@@ -150,20 +155,29 @@ func endedByUser(ctx context.Context, err error) bool {
 		errtree.Any(err, func(err error) bool { return err.Error() == "tx is closed" })
 }
 
-// uncommitted takes the error of an attempt that certainly did not commit. It makes that error [Retryable] if the
-// attempt timed out or had no working connection.
-func (t *transaction[Tx]) uncommitted(ctx context.Context, err error, noConnection bool) error {
-	timedOut := errors.Is(ctx.Err(), context.DeadlineExceeded)
+// uncommitted takes the error of an attempt that kept its connection, and certainly did not commit. It makes that
+// error [Retryable] if the attempt timed out.
+func (t *transaction[Tx]) uncommitted(ctx context.Context, err error) error {
 	switch {
-	case timedOut && errors.Is(err, context.DeadlineExceeded):
-	case timedOut && (has(err, interrupted) || disconnected(err)):
-		err = fmt.Errorf("%w: %w", context.DeadlineExceeded, err)
-	case !noConnection && t.hasGate && has(err, conflict|stale):
+	case endedByDeadline(ctx, err):
+		return lostBeforeCommit(ctx, err)
+	case t.hasGate && has(err, conflict|stale):
 		return backoff.WithVerdict(err, backoff.Healthy) // The retry is part of a database's normal work.
-	case !noConnection:
-		return err
+	}
+	return err
+}
+
+// lostBeforeCommit makes the error of an attempt that timed out or had no working connection [Retryable].
+func lostBeforeCommit(ctx context.Context, err error) error {
+	if endedByDeadline(ctx, err) && !errors.Is(err, context.DeadlineExceeded) {
+		err = fmt.Errorf("%w: %w", context.DeadlineExceeded, err)
 	}
 	return &beforeCommitError{databaseFailed(ctx, err)}
+}
+
+func endedByDeadline(ctx context.Context, err error) bool {
+	return errors.Is(ctx.Err(), context.DeadlineExceeded) &&
+		(errors.Is(err, context.DeadlineExceeded) || has(err, interrupted) || disconnected(err))
 }
 
 // databaseFailed makes a gate count err as a failure, even if err is not retried. If the caller cancelled, err

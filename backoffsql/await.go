@@ -41,7 +41,8 @@ func await[T any](ctx context.Context, step func(context.Context) (T, error), la
 		result, err = step(ctx)
 	}()
 	outcome := func() (T, error) {
-		if <-done; panicked != nil {
+		<-done
+		if panicked != nil {
 			panic(panicked)
 		}
 		return result, err

@@ -36,7 +36,7 @@ const (
 	conflict      cause = 1 << iota // the transaction lost to another one
 	stale                           // a prepared statement is out of date, and the next attempt will prepare a new one
 	noRoom                          // the server takes no new connection or transaction for now
-	notReady                        // a connect timed out, met a server in the wrong role, or met a pooler with no server
+	notReady                        // a connect timed out, or met the wrong role or a pooler with no server
 	broken                          // a connection broke or could not be made, or the server ended the session
 	poolerError                     // any of PgBouncer's own errors, from a wrong password to a lost server
 	unknownHost                     // the server's name has no address
@@ -78,11 +78,12 @@ func causeByCode(err error) cause {
 		}
 	case state == "26000" && mentions(err, "stmtcache_"): // The server has dropped a statement that pgx has cached.
 		c |= stale
-	case state == "0A000" && (mentions(err, "hot standby", "during recovery") || strings.HasSuffix(routine, "_check_hook")),
+	case state == "0A000" && mentions(err, "hot standby", "during recovery"),
+		state == "0A000" && strings.HasSuffix(routine, "_check_hook"),
 		number == 1290 && mentions(err, "read-only", "read_only"):
 		c |= readOnly // A standby refuses to begin a transaction that is SERIALIZABLE or READ WRITE.
-	case number == 1226 && mentions(err, "max_user_connections"): // ER_USER_LIMIT_REACHED; its other limits last an hour.
-		c |= noRoom
+	case number == 1226 && mentions(err, "max_user_connections"):
+		c |= noRoom // The other limits of ER_USER_LIMIT_REACHED last an hour.
 	case sqlite&0xff == sqliteLocked && mentions(err, "deadlocked"):
 		c |= conflict // A plain LOCKED is a connection in its own way, as in DROP TABLE during a SELECT.
 	case c&poolerError != 0 && mentions(err, poolerNotReady...):

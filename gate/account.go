@@ -63,7 +63,8 @@ func (a *account) weight(cost float64) float64 {
 // report takes what the answer to f has said.
 func (a *account) report(now time.Time, f flight, q backoff.Quota, served bool) {
 	ends := now.Add(q.Reset)
-	if a.size = max(a.size, q.Limit, q.Remaining+1); q.Limit > 0 {
+	a.size = max(a.size, q.Limit, q.Remaining+1)
+	if q.Limit > 0 {
 		a.size = q.Limit
 	}
 	if q.Refills && q.Reset > 0 { // Servers round the reset up, so each report gives a lower bound.

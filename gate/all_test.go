@@ -72,7 +72,8 @@ func TestFullQueuesInAnyOrder(t *testing.T) {
 				if out.Add(1) > 5 {
 					t.Errorf("%s: more than 5 attempts at once", order)
 				}
-				if time.Sleep(time.Duration(30+n%41) * ms); n%10 == 0 {
+				time.Sleep(time.Duration(30+n%41) * ms)
+				if n%10 == 0 {
 					return errDown
 				}
 				return nil

@@ -88,7 +88,8 @@ func (b *Budget) Reserve(_ context.Context, now time.Time, t *backoff.Turn) (tim
 	defer b.mu.Unlock()
 	b.grants++
 	d := b.debtOf(t)
-	if d.owed = true; !d.hinted {
+	d.owed = true
+	if !d.hinted {
 		d.since = now
 	}
 	return 0, nil
@@ -99,7 +100,8 @@ func (b *Budget) Admit(ctx context.Context, now time.Time, t *backoff.Turn) (tim
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if d, _ := t.Value(b).(*debt); d == nil || !d.owed {
-		if b.health.sent = now; b.grants > 0 {
+		b.health.sent = now
+		if b.grants > 0 {
 			b.crowded = now
 		}
 	} else if delay, refusal := b.admitRetry(ctx, now, t, d); delay > 0 {
@@ -146,7 +148,8 @@ func (b *Budget) withdraw(ctx context.Context, now time.Time) {
 	if contested {
 		b.crowded, b.health.sent = now, now
 	}
-	if b.askBank = now.Add(wait); wait == 0 {
+	b.askBank = now.Add(wait)
+	if wait == 0 {
 		b.cash++
 	}
 }
@@ -173,7 +176,8 @@ func (b *Budget) untilRetry(now time.Time) time.Duration {
 
 // serve passes the cash to the waiting retries, and what is left to the bank.
 func (b *Budget) serve(now time.Time) {
-	if b.queue.Serve(now, b.take); b.cash > 0 && b.queue.Len() == 0 {
+	b.queue.Serve(now, b.take)
+	if b.cash > 0 && b.queue.Len() == 0 {
 		b.bank().Deposit(now, b.cash, 0)
 		b.cash = 0
 	}

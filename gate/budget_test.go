@@ -52,7 +52,8 @@ func TestBudgetBoundsAStorm(t *testing.T) {
 				}
 			})
 		}
-		if group.Wait(); attempts.Load() < 1020 || attempts.Load() > 1060 {
+		group.Wait()
+		if attempts.Load() < 1020 || attempts.Load() > 1060 {
 			t.Errorf("%d attempts, want 20 paid retries and a few probes", attempts.Load())
 		}
 	})
@@ -73,7 +74,8 @@ func TestBudgetLosesNoCallInABlip(t *testing.T) {
 				})
 			})
 			// A call can still use up its six attempts within 5 s. With no gate, about eleven do.
-			if calls.Wait(); calls.lost.Load() > int64(length/(2*sec)) {
+			calls.Wait()
+			if calls.lost.Load() > int64(length/(2*sec)) {
 				t.Errorf("a blip of %v lost %d calls", length, calls.lost.Load())
 			}
 		})
@@ -93,7 +95,8 @@ func TestBudgetUnderRandomFailures(t *testing.T) {
 			})
 		})
 		// Six attempts lose 0.3⁶, which is 0.07%.
-		if calls.Wait(); calls.succeeded.Load() < 4000 || calls.lost.Load() > calls.succeeded.Load()/200 {
+		calls.Wait()
+		if calls.succeeded.Load() < 4000 || calls.lost.Load() > calls.succeeded.Load()/200 {
 			t.Errorf("%d calls succeeded, and %d were lost", calls.succeeded.Load(), calls.lost.Load())
 		}
 	})

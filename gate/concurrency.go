@@ -112,7 +112,8 @@ func (c *Concurrency) finish(now time.Time, t *backoff.Turn, o backoff.Outcome) 
 }
 
 func (c *Concurrency) learn(now time.Time, took float64, timedOut bool) {
-	if c.timeouts *= 1 - 1.0/timeoutSamples; timedOut {
+	c.timeouts *= 1 - 1.0/timeoutSamples
+	if timedOut {
 		c.timeouts += 1.0 / timeoutSamples
 	}
 	if c.timeouts > overloadShare {

@@ -81,7 +81,8 @@ func TestAnOpenAnswerHoldsItsPlace(t *testing.T) {
 		if took := time.Since(began); took != 0 {
 			t.Errorf("a retry waited for %v, behind its own failed attempt", took)
 		}
-		if crowd(2, policy, func(ctx context.Context) error { return sleep(ctx, sec) }); time.Since(began) != 62*sec {
+		crowd(2, policy, func(ctx context.Context) error { return sleep(ctx, sec) })
+		if time.Since(began) != 62*sec {
 			t.Errorf("two more calls ended after %v, want 62s", time.Since(began))
 		}
 	})

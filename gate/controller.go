@@ -166,7 +166,8 @@ func (c *controller) probePause(r refusal) time.Duration {
 // outage takes a busy answer that has no successes around it. That ends a jam, and a rate that is in doubt.
 // But it leaves pressure, because the first successes may yet show it to have been a limit.
 func (c *controller) outage() {
-	if c.jamBegan, c.pressure = (time.Time{}), min(c.pressure+1, jamPressure); !c.episode.confirmed {
+	c.jamBegan, c.pressure = time.Time{}, min(c.pressure+1, jamPressure)
+	if !c.episode.confirmed {
 		c.rate = 0
 	}
 }
@@ -176,7 +177,8 @@ func (c *controller) succeeded(now time.Time, f flight, workSince time.Time, una
 	c.accepted.add(now, workSince)
 	c.width.succeeded(min(f.atOnce, unanswered+1))
 	c.drip.succeeded()
-	if c.episode.succeeded(f, c.rate > 0); c.rate > 0 && c.episode.outlastsItsCause(now, dropped) {
+	c.episode.succeeded(f, c.rate > 0)
+	if c.rate > 0 && c.episode.outlastsItsCause(now, dropped) {
 		c.climb = max(c.climb, 1)
 	}
 	c.pressure = max(c.pressure-forgiven, 0)
@@ -194,7 +196,8 @@ func (c *controller) succeeded(now time.Time, f flight, workSince time.Time, una
 }
 
 func (c *controller) endJam(now, probeSent time.Time) {
-	if accepted := c.accepted.rate(); c.rate == 0 {
+	accepted := c.accepted.rate()
+	if c.rate == 0 {
 		c.rate, c.climb = accepted, 1 // A first guess may be far too low, so it climbs fast.
 	} else {
 		c.rate, c.climb = min(c.rate, accepted), 0

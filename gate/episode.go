@@ -42,7 +42,8 @@ func (e *episode) showsNoCure(now time.Time, c *controller, r refusal) bool {
 		e.dropped = r.dropped
 	}
 	accepted := e.successes / max(now.Sub(e.began), time.Millisecond).Seconds()
-	if e.futility++; r.busy {
+	e.futility++
+	if r.busy {
 		e.futility += busyFutility
 	}
 	if c.rate <= accepted {

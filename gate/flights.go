@@ -46,7 +46,8 @@ func (fs *flights) begin(t *backoff.Turn, now time.Time) (late time.Duration) {
 func (fs *flights) remove(t *backoff.Turn) (f flight, found bool) {
 	f, found = fs.byTurn[t]
 	delete(fs.byTurn, t)
-	if fs.cost -= f.cost; fs.len() == 0 {
+	fs.cost -= f.cost
+	if fs.len() == 0 {
 		fs.cost = 0 // Rounding errors must not add up.
 	}
 	return f, found

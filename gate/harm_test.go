@@ -57,7 +57,8 @@ func TestABrokenShardDoesNotHoldTheOthers(t *testing.T) {
 			return policy.Do(ctx, func(ctx context.Context) error { return sleep(ctx, 50*ms) })
 		})
 		broken.Wait()
-		if healthy.Wait(); healthy.lost.Load() > 120 {
+		healthy.Wait()
+		if healthy.lost.Load() > 120 {
 			t.Errorf("lost %d of 6,000 healthy calls", healthy.lost.Load())
 		}
 	})
@@ -89,7 +90,8 @@ func TestOneSlowAnswerDoesNotEmptyTheQueue(t *testing.T) {
 		calls.offer(400, 100*ms, 10*sec, func(ctx context.Context) error {
 			return policy.Do(ctx, func(ctx context.Context) error { return sleep(ctx, 100*ms) })
 		})
-		if calls.Wait(); calls.lost.Load() > 0 {
+		calls.Wait()
+		if calls.lost.Load() > 0 {
 			t.Errorf("lost %d of 40 calls, which need 4s and have 10s", calls.lost.Load())
 		}
 	})
@@ -103,7 +105,8 @@ func TestCallsThatAreAlwaysRefusedDoNotHoldTheOthers(t *testing.T) {
 		time.Sleep(sec)
 		healthy.offer(1, time.Minute, 15*sec, func(ctx context.Context) error { return policy.Do(ctx, succeed) })
 		healthy.Wait()
-		if doomed.Wait(); healthy.lost.Load() > 1 || time.Since(began) > 5*time.Minute {
+		doomed.Wait()
+		if healthy.lost.Load() > 1 || time.Since(began) > 5*time.Minute {
 			t.Errorf("lost %d of 60 healthy calls, and the others ended after %v", healthy.lost.Load(), time.Since(began))
 		}
 	})

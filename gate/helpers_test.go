@@ -177,7 +177,8 @@ func (a *api) call(ctx context.Context) error {
 		a.bucket, a.began = &limiter.Bucket{Rate: a.rate, Burst: int(a.burst)}, time.Now()
 	}
 	ok, _ := a.bucket.Take(time.Since(a.began))
-	if a.sent++; !ok {
+	a.sent++
+	if !ok {
 		a.refused++
 	}
 	a.mu.Unlock()

@@ -82,7 +82,8 @@ func TestQuotasThatDoNotBindSlowNobody(t *testing.T) {
 			policy := defaults()
 			var calls tally
 			calls.work(10, 4*sec, func() error { return policy.Do(t.Context(), server.call) })
-			if calls.Wait(); calls.succeeded.Load() < 850 {
+			calls.Wait()
+			if calls.succeeded.Load() < 850 {
 				t.Errorf("%s: %d calls succeeded, of 890", name, calls.succeeded.Load())
 			}
 		})
@@ -113,7 +114,8 @@ func TestABucketOfTokens(t *testing.T) {
 				defer time.Sleep(sec)
 				mu.Lock()
 				defer mu.Unlock()
-				if left, updated = min(left+perSecond*time.Since(updated).Seconds(), size), time.Now(); left >= cost {
+				left, updated = min(left+perSecond*time.Since(updated).Seconds(), size), time.Now()
+				if left >= cost {
 					left -= cost
 				} else {
 					refused, err = refused+1, errThrottled
@@ -125,7 +127,8 @@ func TestABucketOfTokens(t *testing.T) {
 			policy := defaults()
 			var calls tally
 			calls.work(5, 20*time.Minute, func() error { return policy.Do(backoff.WithCost(t.Context(), stated), attempt) })
-			if calls.Wait(); calls.lost.Load() > 0 || calls.succeeded.Load() < 490 || refused > 10 {
+			calls.Wait()
+			if calls.lost.Load() > 0 || calls.succeeded.Load() < 490 || refused > 10 {
 				t.Errorf("cost %v: %d of 504 succeeded, %d lost, %d refused", stated, calls.succeeded.Load(), calls.lost.Load(), refused)
 			}
 		})

@@ -72,7 +72,8 @@ func (l *line) remove(p *place, next placeState) {
 	heap.Remove(&l.byDeadline, p.index[deadlineOrder])
 	heap.Remove(&l.byArrival, p.index[arrivalOrder])
 	l.cost -= p.turn.Cost()
-	if p.state = next; next == due {
+	p.state = next
+	if next == due {
 		l.served++
 	} else if next == tooLate {
 		l.dropped++
@@ -151,7 +152,8 @@ func (o *order) Push(x any) {
 func (o *order) Pop() any {
 	last := len(o.places) - 1
 	o.places[last] = nil
-	if o.places = o.places[:last]; last == 0 {
+	o.places = o.places[:last]
+	if last == 0 {
 		o.places = nil // This frees the array that a long queue has left.
 	}
 	return nil

@@ -132,7 +132,8 @@ func (p *Pacer) take(now time.Time, t *backoff.Turn) time.Duration {
 	if wait <= 0 {
 		wait = p.control.wait(now, p.flights.len())
 	}
-	if silence := now.Sub(p.flights.lastSent); wait == untilAnswer {
+	silence := now.Sub(p.flights.lastSent)
+	if wait == untilAnswer {
 		wait = max(3*p.queue.answers.longest(), time.Second) - silence // That answer may never come.
 	} else if wait > 0 {
 		wait = min(wait, longestSilence-silence)
@@ -192,7 +193,8 @@ func (p *Pacer) Record(_ context.Context, now time.Time, t *backoff.Turn, o back
 	case throttled:
 		p.refused(at, t, f, o)
 	case o.Busy:
-		if p.refusals.noteBusy(at, &p.control); p.refusals.busyIsLimit(at, &p.control) {
+		p.refusals.noteBusy(at, &p.control)
+		if p.refusals.busyIsLimit(at, &p.control) {
 			p.refused(at, t, f, o)
 		} else {
 			p.control.outage()

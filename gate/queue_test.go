@@ -29,7 +29,8 @@ func TestOrderIsPriorityThenDeadlineThenArrival(t *testing.T) {
 			l.join(within(t, 2*time.Hour), g, 3)
 			l.join(within(t, time.Hour), g, 2)
 			l.join(backoff.WithPriority(t.Context(), 1), g, 1)
-			if l.Wait(); !slices.Equal(l.served, []int{1, 2, 3, 4, 5, 6}) {
+			l.Wait()
+			if !slices.Equal(l.served, []int{1, 2, 3, 4, 5, 6}) {
 				t.Errorf("%T served %v", g, l.served)
 			}
 		})
@@ -72,7 +73,8 @@ func TestCallsLeaveInTimeToFinish(t *testing.T) {
 			server, policy := &api{rate: 100, burst: 20, latency: 200 * ms}, backoff.Policy{Gate: &gate.Pacer{}}
 			var calls tally
 			calls.offer(offered, 30*sec, sec, func(ctx context.Context) error { return policy.Do(ctx, server.call) })
-			if calls.Wait(); calls.succeeded.Load() < 95*30 {
+			calls.Wait()
+			if calls.succeeded.Load() < 95*30 {
 				t.Errorf("of %v calls a second, %d succeed", offered, calls.succeeded.Load()/30)
 			}
 		})
@@ -86,7 +88,8 @@ func TestCallsWithDeadlinesBesideABatch(t *testing.T) {
 		batch.work(64, 5*time.Minute, func() error { return policy.Do(t.Context(), server.call) })
 		few.offer(0.4, 5*time.Minute, 10*sec, func(ctx context.Context) error { return policy.Do(ctx, server.call) })
 		batch.Wait()
-		if few.Wait(); few.lost.Load() > 2 || batch.lost.Load() > 0 {
+		few.Wait()
+		if few.lost.Load() > 2 || batch.lost.Load() > 0 {
 			t.Errorf("lost %d of 120 calls with deadlines, and %d of the batch", few.lost.Load(), batch.lost.Load())
 		}
 	})

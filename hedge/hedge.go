@@ -54,7 +54,8 @@ func Value[T any](ctx context.Context, h *Hedger, fn func(context.Context) (T, e
 	if r.panicked != nil {
 		panic(r.panicked)
 	}
-	if returned = &r.first; won {
+	returned = &r.first
+	if won {
 		returned = &r.hedge
 		h.won()
 	}

@@ -103,8 +103,8 @@ func (h *Hedger) won() {
 	h.debt = max(h.debt-(losingCost-winningCost), 0)
 }
 
-// learn takes a call's time, whether it outlasted its delay, and whether its hedge won. The steps up and down cancel out when
-// the delay is at the percentile, so no history is needed.
+// learn takes a call's time, whether it outlasted its delay, and whether its hedge won. The steps up and down
+// cancel out when the delay is at the percentile, so no history is needed.
 func (h *Hedger) learn(took time.Duration, late, won bool) {
 	h.mu.Lock()
 	defer h.mu.Unlock()

@@ -130,10 +130,11 @@ func (m Ethernet) Cost() (Cost, error) {
 	collision := m.bits(preambleBits + jamBits + gapBits)
 	colliding := failingCall{policy: simulated(m.Policy, middle), attemptTime: collision}
 	attempts := float64(colliding.runUntil(backoff.NoLimit, stuckCollisions))
-	from, to := m.window()
+	_, to := m.window()
 	frames := ratio(to, m.bits(preambleBits+8*m.Frame+gapBits))
 	collisions := float64(m.Stations-1) * attempts * ratio(to, colliding.now)
-	if burst := float64(m.Stations) * float64(m.Frames); from == 0 {
+	if m.Frames > 0 {
+		burst := float64(m.Stations) * float64(m.Frames)
 		frames, collisions = min(frames, burst), min(collisions, float64(m.Stations-1)*attempts*float64(m.Frames))
 	}
 	cost := Cost{Steps: frames + 2*collisions, Bytes: callBytes * float64(m.Stations)}

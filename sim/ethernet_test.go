@@ -121,11 +121,13 @@ func TestTraceObeysTheStandard(t *testing.T) {
 					t.Fatalf("%+v, want whole slots up to %v", e, top)
 				}
 			case sim.Drop:
-				if finished++; e.Attempt != 16 {
+				finished++
+				if e.Attempt != 16 {
 					t.Fatalf("%+v, want a drop at attempt 16", e)
 				}
 			case sim.Deliver:
-				if finished++; lastDelivery > 0 && e.At-lastDelivery < 67200*time.Nanosecond {
+				finished++
+				if lastDelivery > 0 && e.At-lastDelivery < 67200*time.Nanosecond {
 					t.Fatalf("%+v overlaps the frame that ended at %v, or its gap", e, lastDelivery)
 				}
 				lastDelivery = e.At

@@ -104,7 +104,8 @@ func (f *fleet) scheduleArrival() {
 func (f *fleet) newClientCall() (actor int32) {
 	f.tally.current.Calls++
 	// The client is drawn even where it does not matter, so that every gate meets the same arrivals.
-	if client := int(f.traffic.Float64() * float64(len(f.gates))); f.gates != nil {
+	client := int(f.traffic.Float64() * float64(len(f.gates)))
+	if f.gates != nil {
 		if f.gates[client] == nil {
 			f.gates[client] = f.model.NewGate(f.gateSource)
 		}

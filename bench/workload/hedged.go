@@ -105,7 +105,8 @@ func Hedged(seed uint64, backend Backend, client Hedging) HedgedResult {
 				requests.Add(1)
 				return backend(ctx)
 			})
-			if times[i] = time.Since(began); err != nil {
+			times[i] = time.Since(began)
+			if err != nil {
 				times[i] = math.MaxInt64
 			}
 		})

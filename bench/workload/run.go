@@ -169,8 +169,10 @@ func (r *runner) call(ctx context.Context, transport http.RoundTripper, to targe
 	ok = get(context.WithValue(ctx, callKey{}, c), transport, to)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.lastEnd = time.Now(); c.counted {
-		if r.result.Calls++; !ok {
+	r.lastEnd = time.Now()
+	if c.counted {
+		r.result.Calls++
+		if !ok {
 			r.result.Lost++
 		} else if r.inTime() {
 			r.result.InTime++

@@ -105,7 +105,8 @@ func (s *server) answerTo(c call, takes time.Duration, luck float64, resp *http.
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if c.counted {
-		if s.requests++; resp.StatusCode != http.StatusOK {
+		s.requests++
+		if resp.StatusCode != http.StatusOK {
 			s.refused++
 		}
 	}

@@ -14,7 +14,8 @@ func Error(err error) string {
 	var clean strings.Builder
 	for {
 		before, rest, found := strings.Cut(text, "://")
-		if clean.WriteString(before); !found {
+		clean.WriteString(before)
+		if !found {
 			return clean.String()
 		}
 		quoted := strings.HasSuffix(strings.TrimRightFunc(before, inScheme), `"`)
@@ -25,7 +26,9 @@ func Error(err error) string {
 }
 
 // beforeURL has the words after which net/http and net/url quote a URL, which may have no scheme.
-var beforeURL = []string{"Get ", "Head ", "Post ", "Put ", "Patch ", "Delete ", "Options ", "parse ", "Location header "}
+var beforeURL = []string{
+	"Get ", "Head ", "Post ", "Put ", "Patch ", "Delete ", "Options ", "parse ", "Location header ",
+}
 
 func withoutRelativeURLs(text string) string {
 	for _, word := range beforeURL {
@@ -61,7 +64,8 @@ func hostOnly(address string) string {
 	if end := strings.IndexAny(address, "/?#"); end >= 0 {
 		host, rest = address[:end], address[end:]
 	}
-	if host = host[strings.LastIndex(host, "@")+1:]; len(rest) > len("/") {
+	host = host[strings.LastIndex(host, "@")+1:]
+	if len(rest) > len("/") {
 		return host + "/..."
 	}
 	return host + rest

@@ -56,7 +56,8 @@ func MariaDB(tb testing.TB, opts Options) *Server {
 	}
 	s.install("/usr/bin/mariadb-install-db", with("--auth-root-authentication-method=normal")...)
 	return s.listen(opts, "ready for connections", func() []string {
-		return with("--socket="+filepath.Join(s.Dir, "socket"), "--bind-address=127.0.0.1", "--port="+strconv.Itoa(s.Port))
+		socket := filepath.Join(s.Dir, "socket")
+		return with("--socket="+socket, "--bind-address=127.0.0.1", "--port="+strconv.Itoa(s.Port))
 	})
 }
 
@@ -66,7 +67,8 @@ func Redis(tb testing.TB, opts Options) *Server {
 	s := newServer(tb, "/usr/bin/redis-server", "redis-server")
 	return s.listen(opts, "(?i)ready to accept connections|Sentinel ID is", func() []string {
 		s.WriteFile("redis.conf", "")
-		return []string{filepath.Join(s.Dir, "redis.conf"), "--bind", "127.0.0.1", "--port", strconv.Itoa(s.Port), "--save", ""}
+		config := filepath.Join(s.Dir, "redis.conf")
+		return []string{config, "--bind", "127.0.0.1", "--port", strconv.Itoa(s.Port), "--save", ""}
 	})
 }
 

@@ -15,6 +15,7 @@ import (
 	"regexp"
 	"runtime"
 	"strconv"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -73,7 +74,8 @@ func newServer(tb testing.TB, pattern, debianPackage string) *Server {
 		stop("there is no %s; install it with: apt-get install %s", pattern, debianPackage)
 	}
 
-	dir, err := os.MkdirTemp("", "testserver") //nolint:usetesting // TempDir is closed to other users, and too long for a socket
+	//nolint:usetesting // TempDir is closed to other users, and too long for a socket
+	dir, err := os.MkdirTemp("", "testserver")
 	must(tb, err)
 	s := &Server{Dir: dir, tb: tb, program: programs[len(programs)-1], stop: syscall.SIGKILL}
 	tb.Cleanup(func() {
@@ -105,8 +107,8 @@ func (s *Server) listen(opts Options, ready string, configure func() []string) *
 }
 
 func (s *Server) logsTakenPort() bool {
-	port := strconv.Itoa(s.Port)
-	return regexp.MustCompile(`(?s)` + port + `.*Address already in use|Address already in use.*` + port).MatchString(s.Log())
+	log := s.Log()
+	return strings.Contains(log, "Address already in use") && strings.Contains(log, strconv.Itoa(s.Port))
 }
 
 // launch starts the process, and reports whether it became ready.

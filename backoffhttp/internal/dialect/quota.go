@@ -127,11 +127,12 @@ func (r *report) refillIn(whole time.Duration) {
 // readShopify reads "32/40", which is the used part and the size of a bucket. Its plans differ in the size, but
 // each bucket empties in 20 seconds.
 func readShopify(_ http.Header, lines []string, _ time.Time) []report {
-	used, size, _ := strings.Cut(itemAt(lines, 0), "/")
-	if number(used) < 0 || number(size) <= 0 {
+	before, after, _ := strings.Cut(itemAt(lines, 0), "/")
+	used, size := number(before), number(after)
+	if used < 0 || size <= 0 {
 		return nil
 	}
-	r := report{Quota: backoff.Quota{Name: "Shopify", Limit: number(size), Remaining: max(number(size)-number(used), 0)}}
+	r := report{Quota: backoff.Quota{Name: "Shopify", Limit: size, Remaining: max(size-used, 0)}}
 	r.refillIn(20 * time.Second)
 	return []report{r}
 }

@@ -23,7 +23,8 @@ func readPath(req *http.Request) (p path) {
 		case segment == "", segment == "api":
 			continue
 		case !isID(segment):
-			if part = hash(segment); p.word == 0 {
+			part = hash(segment)
+			if p.word == 0 {
 				p.word = part
 			}
 		case p.word != 0 && p.firstID == 0:
@@ -100,7 +101,8 @@ func lookUp[V any](entries *map[uint64]*V, key uint64, most int) (*V, uint64) {
 	}
 	v := (*entries)[key]
 	if v == nil {
-		if v = new(V); *entries == nil {
+		v = new(V)
+		if *entries == nil {
 			*entries = make(map[uint64]*V)
 		}
 		(*entries)[key] = v

@@ -99,7 +99,8 @@ func (t *Table[K, V]) makeRoom(limit int) {
 		return
 	}
 	for key := range t.entries {
-		if delete(t.entries, key); len(t.entries) < limit {
+		delete(t.entries, key)
+		if len(t.entries) < limit {
 			return
 		}
 	}

@@ -29,7 +29,8 @@ func TestGoSnippetsComeFromExamples(t *testing.T) {
 	snippet, found := regexp.MustCompile("(?s)```go\n(.*?)```"), 0
 	for name, page := range files(t, ".md") {
 		for _, match := range snippet.FindAllStringSubmatch(page, -1) {
-			if found++; !strings.Contains(examples.String(), unindented(match[1])) {
+			found++
+			if !strings.Contains(examples.String(), unindented(match[1])) {
 				t.Errorf("%s has Go code that is in no example*_test.go, so nothing compiles it:\n%s", name, match[1])
 			}
 		}

@@ -87,7 +87,8 @@ func (on target) testRestart(t *testing.T) {
 	b.exec(on.flush)
 	observe := b.policy.Observe
 	b.policy.Observe = func(ctx context.Context, e backoff.Event) {
-		if observe(ctx, e); e.Attempt == 2 {
+		observe(ctx, e)
+		if e.Attempt == 2 {
 			on.server.Start()
 		}
 	}

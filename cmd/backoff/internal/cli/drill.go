@@ -46,7 +46,8 @@ func newDrillCommand() *cobra.Command {
 	set.BoolP("help", "h", false, "show this help")
 
 	cmd.RunE = func(cmd *cobra.Command, argv []string) error {
-		switch cfg.Argv = argv; {
+		cfg.Argv = argv
+		switch {
 		case len(argv) == 0:
 			return errors.New("no command to drill; write backoff drill [flags] -- COMMAND [ARG...]")
 		case argv[0] == drill.SuperviseArg && len(argv) > 1:
@@ -58,7 +59,8 @@ func newDrillCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if out := cmd.OutOrStdout(); *asJSON {
+		out := cmd.OutOrStdout()
+		if *asJSON {
 			err = json.NewEncoder(out).Encode(result)
 		} else {
 			_, err = io.WriteString(out, result.Text(screenOf(out)))

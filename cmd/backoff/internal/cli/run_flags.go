@@ -94,7 +94,8 @@ func (f *runFlags) config(argv []string, policy backoff.Policy) (job.Config, err
 		cfg.Cooldown.Rand = f.rand
 	}
 	if cfg.Always && policy.Attempts == 0 && policy.MaxElapsed == 0 {
-		if policy.Attempts = backoff.Forever; policy.Validate() != nil {
+		policy.Attempts = backoff.Forever
+		if policy.Validate() != nil {
 			return cfg, errors.New("--always with waits this short would spin; " +
 				"write longer waits, such as --steps 1s, or a limit, such as -n 100")
 		}
@@ -149,7 +150,8 @@ func (f *runFlags) addHintPattern(text string) error {
 // setName returns the setter of a flag that takes a name. It refuses what an unset variable leaves there.
 func setName(target *string) func(string) error {
 	return func(name string) error {
-		if *target = name; strings.HasPrefix(name, "-") {
+		*target = name
+		if strings.HasPrefix(name, "-") {
 			return errors.New("this looks like a flag, so the name seems to be missing")
 		}
 		if strings.TrimSpace(name) == "" || strings.ContainsFunc(name, unicode.IsControl) {

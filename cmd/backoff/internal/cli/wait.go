@@ -75,7 +75,8 @@ func newWaitCommand() *cobra.Command {
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		if dash := cmd.ArgsLenAtDash(); dash >= 0 {
-			if args, cfg.Argv = args[:dash], args[dash:]; len(cfg.Argv) == 0 {
+			args, cfg.Argv = args[:dash], args[dash:]
+			if len(cfg.Argv) == 0 {
 				return errors.New("no command follows --; write one, or leave the -- out")
 			}
 		}

@@ -136,7 +136,8 @@ func (r *run) execute(ctx context.Context, cfg Config) error {
 		cmd.Stderr = os.Stderr
 	}
 	began := time.Now()
-	if err := runToTheEnd(cmd); cmd.ProcessState == nil && ctx.Err() == nil {
+	err = runToTheEnd(cmd)
+	if cmd.ProcessState == nil && ctx.Err() == nil {
 		return err
 	}
 	if startError.Len() > 0 {

@@ -110,7 +110,8 @@ func (j *job) runnerConfig() child.Config {
 func (j *job) readLine(line stream.Line) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if j.found.read(&j.cfg.Rules.Patterns, line); j.found.stopMatch {
+	j.found.read(&j.cfg.Rules.Patterns, line)
+	if j.found.stopMatch {
 		j.runner.Streams.MarkLast()
 	}
 }
@@ -155,7 +156,8 @@ func (j *job) retry(ctx context.Context) error {
 		// So a retry gets some wait, however short. The state file is then read after the hook, and not before it.
 		call.Record(backoff.RetryAfter(max(j.last.hint, time.Nanosecond), j.judge(j.last)))
 		wait, due = call.Next(ctx, time.Now())
-		if j.waiting = due; due {
+		j.waiting = due
+		if due {
 			j.betweenAttempts(ctx, wait.Round(time.Microsecond))
 		}
 	}

@@ -84,7 +84,8 @@ func TestColourCodesAreIgnored(t *testing.T) {
 		"is Running \x1b[é",                             // a sequence that breaks off
 	} {
 		var found findings
-		if found.read(&patterns, stream.Line{Text: []byte(line)}); !found.untilMatch || !found.failMatch {
+		found.read(&patterns, stream.Line{Text: []byte(line)})
+		if !found.untilMatch || !found.failMatch {
 			t.Errorf("%q gives %+v", line, found)
 		}
 	}
@@ -100,7 +101,8 @@ func TestHintIsTheFirstGroupOfEveryMatch(t *testing.T) {
 		"\x1b[5m":               5 * time.Second,
 	} {
 		var found findings
-		if found.read(&patterns, stream.Line{Text: []byte(line)}); found.hints != (hints{longest: want}) {
+		found.read(&patterns, stream.Line{Text: []byte(line)})
+		if found.hints != (hints{longest: want}) {
 			t.Errorf("%q gives %+v, want %v", line, found.hints, want)
 		}
 	}
@@ -110,7 +112,8 @@ func hintIn(text, serverDate string) (time.Duration, error) {
 	var h hints
 	pattern := regexp.MustCompile(`^Retry-After:(.*)`)
 	h.read(pattern, []byte("< date: "+serverDate))
-	if h.read(pattern, []byte("Retry-After: "+text)); h.unreadable != "" {
+	h.read(pattern, []byte("Retry-After: "+text))
+	if h.unreadable != "" {
 		return 0, errors.New(h.unreadable)
 	}
 	return h.wait(), nil

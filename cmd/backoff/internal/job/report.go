@@ -63,7 +63,8 @@ func (r *report) openFile(path string, files stream.Files) (err error) {
 		return nil
 	}
 	info, err := os.Stat(path)
-	switch r.regular = err != nil || info.Mode().IsRegular(); {
+	r.regular = err != nil || info.Mode().IsRegular()
+	switch {
 	case err != nil, !r.regular:
 	case sameFileAmong(path, files.Stdin) != nil:
 		return errors.New(path + " is standard input")
@@ -135,7 +136,8 @@ func (r *report) write(end conclusion) error {
 	if err == nil && r.regular {
 		err = r.file.Close() // A network file system may refuse the write only now.
 	}
-	if r.file = nil; err != nil {
+	r.file = nil
+	if err != nil {
 		return fmt.Errorf("--report: %w", err)
 	}
 	return nil

@@ -44,7 +44,8 @@ func followLinks(path string) string {
 		if err != nil {
 			break
 		}
-		if folder, _ := filepath.Split(path); !filepath.IsAbs(target) {
+		if !filepath.IsAbs(target) {
+			folder, _ := filepath.Split(path)
 			target = folder + target // Cleaning would be wrong if the folder is a link too.
 		}
 		path = target
@@ -150,7 +151,8 @@ func createLike(path string, model fs.FileInfo) (*os.File, error) {
 	if model != nil {
 		_ = file.Chmod(model.Mode().Perm()) // Some file systems have no modes.
 		copyOwner(file, model)
-	} else if folder, _ := filepath.Split(path); os.Geteuid() == 0 {
+	} else if os.Geteuid() == 0 {
+		folder, _ := filepath.Split(path)
 		if info, err := os.Stat(folder + "."); err == nil {
 			copyOwner(file, info)
 		}

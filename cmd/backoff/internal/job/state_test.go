@@ -201,7 +201,8 @@ func TestFileCanBeDeletedAtAnyMoment(t *testing.T) {
 	})
 	for range 300 {
 		run := sharing(t, path, new(time.Duration))
-		if run.shareHint(ctx, time.Nanosecond); run.warned {
+		run.shareHint(ctx, time.Nanosecond)
+		if run.warned {
 			t.Fatal("the run could not use the file")
 		}
 	}

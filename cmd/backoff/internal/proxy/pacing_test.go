@@ -184,7 +184,8 @@ func TestMaxRateHoldsThroughAPause(t *testing.T) {
 			mu.Lock()
 			defer mu.Unlock()
 			at := time.Since(began)
-			if arrivals = append(arrivals, at); at > time.Second && at < 31*time.Second {
+			arrivals = append(arrivals, at)
+			if at > time.Second && at < 31*time.Second {
 				return fmt.Sprintf("429 Too Many Requests\r\nRetry-After: %d", 31-at/time.Second)
 			}
 			return "200 OK"

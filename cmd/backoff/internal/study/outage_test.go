@@ -31,7 +31,8 @@ func TestTheConclusionNamesTheWorstRowAndTheBest(t *testing.T) {
 			`With "default" and no gate this server recovers in 9 s; with "aws" and no gate it recovers in 2 s.`},
 	} {
 		o := test.study
-		if o.Model.Stall = time.Second; o.Clients == nil {
+		o.Model.Stall = time.Second
+		if o.Clients == nil {
 			o.Clients = []int{1000}
 		}
 		o.defences = o.listDefences()

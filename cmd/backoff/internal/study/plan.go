@@ -105,7 +105,8 @@ func (p *Plan) summary(plan sim.PlanResult, givesUp bool) (lines [][]string) {
 	} else {
 		say("Steady state", "none: the waits grow without end")
 	}
-	if s := plan.Survival; p.Outage > 0 {
+	if p.Outage > 0 {
+		s := plan.Survival
 		say("Outage of "+duration.Format(p.Outage), "%s chance of outlasting it, %s", chanceText(s),
 			choose(s.Exact, "whatever the random waits are", fmt.Sprintf("from %d sampled calls", s.Samples)))
 		say("", "mean attempts during it: %s", report.Number(s.Attempts))
