@@ -170,3 +170,21 @@ func TestCtrlZAndFg(t *testing.T) {
 	s.wantStatus("0")
 	s.wantCount("retrying", 0)
 }
+
+func TestALongSimShowsProgressAndStopsOnCtrlC(t *testing.T) {
+	t.Parallel()
+	s := onTerminal(newProcess(t, "backoff", "sim", "outage", "--gate", "none", "--runs", "10000"))
+	s.await("% done")
+	s.press(ctrlC)
+	s.await("\r\x1b[J\rbackoff: interrupted\r\n") // The progress is erased first.
+	s.wantEnd("exit status 130")
+	s.wantCount("amplification", 0)
+}
+
+func TestASimInTheBackgroundShowsNoProgress(t *testing.T) {
+	t.Parallel()
+	s := interactiveShell(t, nil)
+	s.press("timeout -s INT 2 backoff sim outage --gate none --runs 10000 & wait\n")
+	s.await("backoff: interrupted")
+	s.wantCount("% done", 0)
+}

@@ -73,6 +73,19 @@ func Format(d time.Duration) string {
 	return text
 }
 
+// Rough prints d with the precision that a person wants.
+func Rough(d time.Duration) string {
+	switch {
+	case d >= time.Minute:
+		d = d.Round(time.Second)
+	case d >= time.Second:
+		d = d.Round(100 * time.Millisecond)
+	case d >= time.Millisecond:
+		d = d.Round(time.Millisecond)
+	}
+	return Format(d)
+}
+
 // take splits off the leading runes that match, and drops the space after them.
 func take(text string, match func(rune) bool) (head, rest string) {
 	rest = strings.TrimLeftFunc(text, match)

@@ -47,3 +47,18 @@ func TestFormat(t *testing.T) {
 		}
 	}
 }
+
+func TestRough(t *testing.T) {
+	for d, want := range map[time.Duration]string{
+		51 * time.Microsecond:     "51us",
+		340499 * time.Microsecond: "340ms",
+		999600 * time.Microsecond: "1s",
+		4249 * time.Millisecond:   "4.2s",
+		90400 * time.Millisecond:  "1m30s",
+		time.Hour:                 "1h",
+	} {
+		if got := duration.Rough(d); got != want {
+			t.Errorf("%v: got %s, want %s", d, got, want)
+		}
+	}
+}

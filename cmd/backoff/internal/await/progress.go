@@ -89,9 +89,5 @@ func (p *progress) finish(interrupt syscall.Signal) (allReady bool) {
 }
 
 func (p *progress) elapsed() string {
-	elapsed := time.Since(p.began)
-	if elapsed < time.Second {
-		return duration.Format(max(elapsed.Round(time.Millisecond), time.Millisecond))
-	}
-	return duration.Format(elapsed.Round(100 * time.Millisecond))
+	return duration.Rough(max(time.Since(p.began), time.Millisecond))
 }

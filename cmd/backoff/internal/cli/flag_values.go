@@ -94,13 +94,15 @@ func texts[T any](items []T) (all []string) {
 
 func seedVar(set *pflag.FlagSet, target *uint64) {
 	*target = 1
-	scalarVar(set, target, "seed", "N", "1", func(text string) (uint64, error) {
-		seed, err := strconv.ParseUint(text, 10, 64)
-		if err != nil {
-			return 0, errors.New("write a whole number that is not negative, such as 1")
-		}
-		return seed, nil
-	}, "the same seed gives the same output")
+	scalarVar(set, target, "seed", "N", "1", parseSeed, "the same seed gives the same output")
+}
+
+func parseSeed(text string) (uint64, error) {
+	seed, err := strconv.ParseUint(text, 10, 64)
+	if err != nil {
+		return 0, errors.New("write a whole number that is not negative, such as 1")
+	}
+	return seed, nil
 }
 
 // parseCount reads a whole number above zero, such as 1000, 1_000, 1e6, 10k or 1m.

@@ -6,7 +6,6 @@ import (
 	"math/rand/v2"
 	"os"
 	"regexp"
-	"strconv"
 	"strings"
 	"time"
 	"unicode"
@@ -123,12 +122,9 @@ func (f *runFlags) setCooldown(text string) error {
 }
 
 func (f *runFlags) setSeed(text string) error {
-	seed, err := strconv.ParseUint(strings.TrimSpace(text), 10, 64)
-	if err != nil {
-		return errors.New("write a whole number that is not negative, such as 1")
-	}
+	seed, err := parseSeed(strings.TrimSpace(text))
 	f.rand = rand.NewPCG(seed, 0)
-	return nil
+	return err
 }
 
 // addFailPattern refuses the next flag, which an unset variable leaves in the

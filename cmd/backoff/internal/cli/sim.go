@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"runtime/debug"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -46,9 +45,9 @@ func modelCommand(cmd *cobra.Command, requirement string, options *study.Options
 	return out.reporting(cmd, func(ctx context.Context) (report.Report, error) {
 		// A lower limit from GOMEMLIMIT stays in force.
 		debug.SetMemoryLimit(min(debug.SetMemoryLimit(-1), sim.MaxBytes))
-		progress := progressLine{w: cmd.ErrOrStderr(), painted: time.Now()}
-		defer progress.write("")
-		options.Given, options.Progress = set.Changed, progress.paint
+		progress, stop := showProgress()
+		defer stop()
+		options.Given, options.Progress = set.Changed, progress
 		return run(ctx)
 	})
 }

@@ -11,12 +11,12 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/backoff/backoff/cmd/backoff/internal/board"
 	"github.com/backoff/backoff/cmd/backoff/internal/report"
 	"github.com/backoff/backoff/cmd/backoff/internal/study"
 )
@@ -124,27 +124,14 @@ func screenOf(w io.Writer) report.Screen {
 	return report.Pipe
 }
 
-// A progressLine shows on a terminal how much of some work is done. Brief work shows nothing.
-type progressLine struct {
-	w       io.Writer
-	mu      sync.Mutex
-	painted time.Time // or when the work began
-	width   int       // of what is on the screen
-}
-
-func (p *progressLine) paint(done float64) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if time.Since(p.painted) < time.Second/2 {
-		return
-	}
-	// A line that wrapped could not be written over. A pipe has no width, so it gets nothing.
-	p.painted, p.width = time.Now(), min(int(screenOf(p.w))-1, 72)
-	p.write(fmt.Sprintf("%ssimulating, %d%% done (Ctrl-C stops it)", prefix, min(int(100*done), 99)))
-}
-
-func (p *progressLine) write(line string) {
-	if p.width > 0 {
-		fmt.Fprintf(p.w, "\r%-*.*s\r", p.width, p.width, line)
-	}
+// showProgress tells a terminal how much of some work is done, until stop is called. Brief work shows nothing.
+func showProgress() (progress func(done float64), stop func()) {
+	out, due := board.New(os.Stderr), time.Tick(time.Second/2)
+	return func(done float64) {
+		select {
+		case <-due:
+			out.Show(fmt.Sprintf("%ssimulating, %d%% done (Ctrl-C stops it)", prefix, min(int(100*done), 99)))
+		default:
+		}
+	}, func() { out.Show() }
 }

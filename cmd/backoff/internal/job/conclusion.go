@@ -9,6 +9,7 @@ import (
 	"github.com/backoff/backoff"
 	"github.com/backoff/backoff/cmd/backoff/internal/child"
 	"github.com/backoff/backoff/cmd/backoff/internal/child/stream"
+	"github.com/backoff/backoff/internal/duration"
 )
 
 const (
@@ -80,7 +81,7 @@ func (j *job) conclude(result, streamErr error) conclusion {
 	case result != nil:
 		j.sayOutcome(j.last, "; "+j.ending(j.last, end.reason))
 	case j.last.number > 1:
-		j.sayOutcome(j.last, " ("+roughly(time.Since(j.began))+" in all)")
+		j.sayOutcome(j.last, " ("+duration.Rough(time.Since(j.began))+" in all)")
 	}
 	return end
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/backoff/backoff"
 	"github.com/backoff/backoff/cmd/backoff/internal/child"
 	"github.com/backoff/backoff/cmd/backoff/internal/child/stream"
+	"github.com/backoff/backoff/internal/duration"
 )
 
 const (
@@ -119,7 +120,7 @@ func (j *job) readLine(line stream.Line) {
 func (j *job) run(ctx context.Context) conclusion {
 	if j.cfg.Cooldown != nil {
 		if failures, left := j.shared.atStart.cooldown(); left > 0 {
-			j.say("skipping this run: %s, and the cooldown ends in %s", failedRuns(failures), roughly(left))
+			j.say("skipping this run: %s, and the cooldown ends in %s", failedRuns(failures), duration.Rough(left))
 			return conclusion{statusSkipped, stopReason{name: "cooldown"}}
 		}
 	}
@@ -130,7 +131,7 @@ func (j *job) run(ctx context.Context) conclusion {
 		j.shared.recordSuccess(ctx)
 	} else if j.cfg.Cooldown != nil && j.last.number > 0 && j.runner.Interrupt() == 0 {
 		if failures, left := j.shared.recordFailure(ctx, *j.cfg.Cooldown); left > 0 {
-			defer j.say("%s; runs are skipped for the next %s", failedRuns(failures), roughly(left))
+			defer j.say("%s; runs are skipped for the next %s", failedRuns(failures), duration.Rough(left))
 		}
 	}
 	return j.conclude(result, j.runner.Finish())

@@ -58,21 +58,6 @@ func TestBadFailureListsSayWhatToWrite(t *testing.T) {
 	}
 }
 
-func TestWaitsArePrintedRoughly(t *testing.T) {
-	for d, want := range map[time.Duration]string{
-		51 * time.Microsecond:     "51us",
-		340499 * time.Microsecond: "340ms",
-		999600 * time.Microsecond: "1s",
-		4249 * time.Millisecond:   "4.2s",
-		90400 * time.Millisecond:  "1m30s",
-		time.Hour:                 "1h",
-	} {
-		if got := roughly(d); got != want {
-			t.Errorf("%v: got %s, want %s", d, got, want)
-		}
-	}
-}
-
 func TestColourCodesAreIgnored(t *testing.T) {
 	patterns := Patterns{UntilMatch: regexp.MustCompile(`^x*is Running é$`), FailMatch: regexp.MustCompile(`\x1b`)}
 	for _, line := range []string{

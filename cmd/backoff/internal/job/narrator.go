@@ -49,7 +49,7 @@ func (n *narrator) sayOutcome(a attempt, rest string) {
 		name += " of " + strconv.Itoa(total)
 	}
 	if a.hint > 0 {
-		rest = ", with a hint of " + roughly(a.hint) + rest
+		rest = ", with a hint of " + duration.Rough(a.hint) + rest
 	}
 	n.say("%s %s%s", name, n.outcome(a), rest)
 }
@@ -60,7 +60,7 @@ func (n *narrator) retrying(last attempt, wait time.Duration) {
 		action = "; running again "
 	}
 	if wait > 0 {
-		when = "in " + roughly(wait)
+		when = "in " + duration.Rough(wait)
 	}
 	n.sayOutcome(last, action+when)
 }
@@ -71,7 +71,7 @@ func (n *narrator) ending(last attempt, reason stopReason) string {
 	if last.succeeded {
 		action = "stopping"
 	}
-	return action + " after " + roughly(time.Since(n.began)) + ": " + reason.text
+	return action + " after " + duration.Rough(time.Since(n.began)) + ": " + reason.text
 }
 
 // droppedOutput speaks once in a run, and even with --quiet, so that output is never lost in silence.
@@ -120,17 +120,4 @@ func count(n int64, one, many string) string {
 		return "1 " + one
 	}
 	return strconv.FormatInt(n, 10) + " " + many
-}
-
-// roughly prints d with the precision that a person wants.
-func roughly(d time.Duration) string {
-	switch {
-	case d >= time.Minute:
-		d = d.Round(time.Second)
-	case d >= time.Second:
-		d = d.Round(100 * time.Millisecond)
-	case d >= time.Millisecond:
-		d = d.Round(time.Millisecond)
-	}
-	return duration.Format(d)
 }

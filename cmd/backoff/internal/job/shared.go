@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/backoff/backoff"
+	"github.com/backoff/backoff/internal/duration"
 )
 
 // maxSharedHint keeps a pattern that matched the wrong number, such as an
@@ -111,7 +112,7 @@ func (s *sharedState) holdLeft(ctx context.Context) time.Duration {
 	left := seen.Hold.left(seen.now)
 	if left > 0 && !seen.Hold.Set.Equal(s.knownHold) {
 		s.knownHold = seen.Hold.Set
-		s.narrator.say("another run got a hint, which holds this one for %s", roughly(left))
+		s.narrator.say("another run got a hint, which holds this one for %s", duration.Rough(left))
 	}
 	return left
 }

@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+
+	"github.com/backoff/backoff/internal/duration"
 )
 
 const (
@@ -175,7 +177,7 @@ func (f *stateFile) lock(run context.Context, model fs.FileInfo) (*flock.Flock, 
 
 	_, err := lock.TryLockContext(ctx, lockPoll)
 	if err != nil && ctx.Err() != nil {
-		err = fmt.Errorf("another process has kept %s locked for %s", lock.Path(), roughly(time.Since(began)))
+		err = fmt.Errorf("another process has kept %s locked for %s", lock.Path(), duration.Rough(time.Since(began)))
 	}
 	return lock, err
 }

@@ -10,6 +10,8 @@ import (
 	"os"
 
 	"golang.org/x/sync/semaphore"
+
+	"github.com/backoff/backoff/cmd/backoff/internal/child/stream"
 )
 
 const (
@@ -28,7 +30,6 @@ type keptBody struct {
 	memory   *semaphore.Weighted // the bytes of bodyMemory, which all requests share
 	reserved int64
 	file     *os.File
-	named    bool // the file must still be removed
 }
 
 // keep reads the whole body before the request joins the queue, because only then can net/http notice a
@@ -94,11 +95,10 @@ func setBody(r *http.Request, open func() io.Reader) {
 	r.Body, _ = r.GetBody()
 }
 
-// createFile makes the file, once. Where the system allows, it has no name, so even KILL leaves nothing behind.
+// createFile makes the file, once.
 func (b *keptBody) createFile() (err error) {
 	if b.file == nil {
-		b.file, err = os.CreateTemp("", "backoff-proxy-")
-		b.named = err == nil && os.Remove(b.file.Name()) != nil
+		b.file, err = stream.CreateUnnamedFile()
 	}
 	return err
 }
@@ -107,8 +107,5 @@ func (b *keptBody) release() {
 	b.keepReserved(0)
 	if b.file != nil {
 		b.file.Close()
-	}
-	if b.named {
-		os.Remove(b.file.Name())
 	}
 }

@@ -83,9 +83,9 @@ func sameStream(a, b fs.FileInfo) bool { return os.SameFile(a, b) }
 // brokenPipe is the error of a write that has no reader.
 const brokenPipe = syscall.EPIPE
 
-// createUnnamedFile creates a file that has no name, so that nothing can find it
+// CreateUnnamedFile creates a file that has no name, so that nothing can find it
 // and nothing is left however this process ends.
-func createUnnamedFile() (*os.File, error) {
+func CreateUnnamedFile() (*os.File, error) {
 	file, err := os.CreateTemp("", "backoff-")
 	if err != nil {
 		return nil, err

@@ -58,9 +58,9 @@ func sameStream(a, b fs.FileInfo) bool { return a.Mode().IsRegular() && os.SameF
 // brokenPipe is the error of a write that has no reader.
 const brokenPipe = windows.ERROR_NO_DATA
 
-// createUnnamedFile creates a file in the user's temporary directory that is
+// CreateUnnamedFile creates a file in the user's temporary directory that is
 // deleted however this process ends.
-func createUnnamedFile() (*os.File, error) {
+func CreateUnnamedFile() (*os.File, error) {
 	name := filepath.Join(os.TempDir(), "backoff-"+rand.Text())
 	return os.OpenFile(name, os.O_RDWR|os.O_CREATE|os.O_EXCL|windows.O_FILE_FLAG_DELETE_ON_CLOSE, 0o600)
 }

@@ -41,7 +41,7 @@ func (s *spool) Write(p []byte) (n int, err error) {
 		return n, errSpoolFull
 	}
 	if s.tail == nil {
-		if s.tail, err = createUnnamedFile(); err != nil {
+		if s.tail, err = CreateUnnamedFile(); err != nil {
 			return n, err
 		}
 	}
