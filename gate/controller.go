@@ -15,10 +15,14 @@ import (
 // and a lone refusal trims it, but never below a floor. Only a jam lowers the floor. So a real limit is
 // found, while refusals that come at random cannot slow the callers down without end.
 //
+// Refusals that stop may have been only a bad spell. The rate then sprints, and goes back if they return.
+//
 // A few callers never cause a jam. For them, a steady drip of refusals starts a trial of pacing.
 type controller struct {
-	rate, floor float64 // attempts a second; zero until a jam has ended
-	climb       float64 // how far the rate has risen since the jam, less the trims
+	pace
+
+	beforeSprint pace
+	sprintEnds   time.Time
 
 	next    time.Time // the next turn
 	held    time.Time // when a call last had to wait for its turn
@@ -35,6 +39,11 @@ type controller struct {
 	offUntil time.Time // Pacing has proved to be no cure.
 }
 
+type pace struct {
+	rate, floor float64 // attempts a second; zero until a jam has ended
+	climb       float64 // how far the rate has risen since the jam, less the trims
+}
+
 const (
 	jamPressure = 6
 	forgiven    = 2.0 / 3 // by a success, so that pressure builds only above 40% refused
@@ -47,6 +56,9 @@ const (
 	baseRise    = 0.0015
 	longClimb   = 0.15
 	largestRise = 0.15
+
+	// A sprint is undone by a few refusals in a row, if they come soon enough to be its fault.
+	sprintPressure, sprintTime = 2, 10 * time.Second
 
 	savedTurns = 2
 	firstRate  = 8 // stands for the rate in the first jam
@@ -127,10 +139,14 @@ func (c *controller) refused(now time.Time, r refusal) {
 	}
 	// Refusals come back sooner than successes, so many unanswered attempts raise the bar.
 	if c.pressure++; !c.jammed() && c.pressure >= jamPressure+float64(r.unanswered)/4 {
+		c.episode.confirmed = c.episode.confirmed && !c.drip.onTrial
 		c.jamBegan, c.drip = now, drip{}
 		c.width.lift()
 	}
 	switch {
+	case now.Before(c.sprintEnds) && c.pressure > sprintPressure:
+		c.pace, c.sprintEnds = c.beforeSprint, now
+		c.changed, c.next = now, now.Add(c.turns(1))
 	case c.jammed():
 		c.next = now.Add(c.probePause(r))
 	case c.rate == 0:
@@ -173,13 +189,14 @@ func (c *controller) outage() {
 }
 
 // succeeded takes a success. There has been work for the server since workSince.
-func (c *controller) succeeded(now time.Time, f flight, workSince time.Time, unanswered int, dropped uint64) {
+func (c *controller) succeeded(now time.Time, f flight, workSince time.Time, unanswered int) {
 	c.accepted.add(now, workSince)
 	c.width.succeeded(min(f.atOnce, unanswered+1))
 	c.drip.succeeded()
 	c.episode.succeeded(f, c.rate > 0)
-	if c.rate > 0 && c.episode.outlastsItsCause(now, dropped) {
-		c.climb = max(c.climb, 1)
+	if c.rate > 0 && c.climb < longClimb && c.episode.mayBeOver(now) {
+		c.beforeSprint, c.sprintEnds = c.pace, now.Add(sprintTime)
+		c.climb = 1
 	}
 	c.pressure = max(c.pressure-forgiven, 0)
 	switch {
@@ -201,6 +218,9 @@ func (c *controller) endJam(now, probeSent time.Time) {
 		c.rate, c.climb = accepted, 1 // A first guess may be far too low, so it climbs fast.
 	} else {
 		c.rate, c.climb = min(c.rate, accepted), 0
+	}
+	if now.Sub(c.jamBegan) > 2*longestProbePause {
+		c.episode.confirmed = true // That was a spent window, and a sprint would spend the next one.
 	}
 	c.floor = floorShare * c.rate
 	c.changed, c.next = now, probeSent.Add(c.turns(1))

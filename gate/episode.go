@@ -63,7 +63,7 @@ func (e *episode) succeeded(f flight, paced bool) {
 	}
 }
 
-// outlastsItsCause reports whether the refusals ended long ago, or were only a bad spell and pacing still loses calls.
-func (e *episode) outlastsItsCause(now time.Time, dropped uint64) bool {
-	return now.Sub(e.lastRefusal) > idleTime || !e.confirmed && e.clean >= longRun && dropped > e.dropped
+// mayBeOver reports whether the refusals ended long ago, or have stopped before any limit was confirmed.
+func (e *episode) mayBeOver(now time.Time) bool {
+	return now.Sub(e.lastRefusal) > idleTime || !e.confirmed && e.clean >= longRun
 }

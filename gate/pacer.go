@@ -219,7 +219,7 @@ func (p *Pacer) succeeded(now time.Time, f flight, h *callHistory) {
 		workSince = run // The refused calls have been waiting meanwhile.
 	}
 	p.refusals.succeeded(now, f, h, &p.control)
-	p.control.succeeded(now, f, workSince, p.flights.len(), p.queue.line.dropped)
+	p.control.succeeded(now, f, workSince, p.flights.len())
 }
 
 func (p *Pacer) refused(now time.Time, t *backoff.Turn, f flight, o backoff.Outcome) {
