@@ -60,6 +60,9 @@ const (
 	// A sprint is undone by a few refusals in a row, if they come soon enough to be its fault.
 	sprintPressure, sprintTime = 2, 10 * time.Second
 
+	// While attempts at once are limited, the rate stays within this many times what the server accepts.
+	widthHeadroom = 1.5
+
 	savedTurns = 2
 	firstRate  = 8 // stands for the rate in the first jam
 
@@ -120,7 +123,10 @@ func (c *controller) wait(now time.Time, unanswered int) time.Duration {
 }
 
 func (c *controller) sent(now time.Time) {
-	if c.active() {
+	switch {
+	case c.width.holds(): // Answers come in bunches, and the attempts that follow them must not.
+		c.next = now.Add(c.turns(1))
+	case c.active():
 		c.next = latest(c.next, now.Add(-c.turns(savedTurns))).Add(c.turns(1))
 	}
 }
@@ -204,6 +210,7 @@ func (c *controller) succeeded(now time.Time, f flight, workSince time.Time, una
 		if !f.sent.Before(c.jamBegan) {
 			c.endJam(now, f.sent)
 		}
+	case c.width.holds() && c.rate*c.accepted.gap > widthHeadroom: // The refusals may yet prove to be about the rate.
 	case c.rate > 0 && !c.held.Before(f.queued): // A higher rate would have been used.
 		rise := baseRise / math.Sqrt(c.rate)
 		c.climb += rise
@@ -223,7 +230,7 @@ func (c *controller) endJam(now, probeSent time.Time) {
 		c.episode.confirmed = true // That was a spent window, and a sprint would spend the next one.
 	}
 	c.floor = floorShare * c.rate
-	c.changed, c.next = now, probeSent.Add(c.turns(1))
+	c.changed, c.next = now, latest(probeSent.Add(c.turns(1)), now)
 	c.jamBegan, c.pressure = time.Time{}, 0
 	c.accepted.fade()
 }

@@ -80,7 +80,8 @@ type width struct {
 	lasts  int // the successes for which limit still holds
 }
 
-func (w *width) full(unanswered int) bool { return w.lasts > 0 && unanswered >= w.limit }
+func (w *width) holds() bool              { return w.lasts > 0 }
+func (w *width) full(unanswered int) bool { return w.holds() && unanswered >= w.limit }
 func (w *width) lift()                    { w.lasts = 0 }
 
 func (w *width) succeeded(atOnce int) {
