@@ -71,6 +71,7 @@ const (
 
 	offTime = 10 * time.Minute // for which pacing stops when it has proved to be no cure
 
+	crowdedStrikes = 2 // From here on a call waits for a free place, which the others would otherwise take first.
 	suspectStrikes = 3 // From here on it is probably the call that is refused, and not the rate.
 )
 
@@ -107,11 +108,13 @@ func (c *controller) rateAt(now time.Time) float64 {
 func (c *controller) turns(n float64) time.Duration { return seconds(n / orDefault(c.rate, firstRate)) }
 func (c *controller) giveBack(turns float64)        { c.next = c.next.Add(-c.turns(turns)) }
 
-func (c *controller) wait(now time.Time, unanswered int) time.Duration {
+func (c *controller) wait(now time.Time, unanswered, strikes int) time.Duration {
 	if c.forgotten(now) {
 		*c = controller{}
 	}
 	switch {
+	case strikes >= crowdedStrikes && c.width.unproven(unanswered+1):
+		return untilAnswer
 	case !c.active():
 		return 0
 	case c.width.full(unanswered):

@@ -93,9 +93,12 @@ func (w *width) succeeded(atOnce int) {
 	}
 }
 
-// blame reports whether a refusal came with more attempts at once than are known to work, and then allows fewer.
+// unproven reports whether so many attempts at once are more than are known to work.
+func (w *width) unproven(atOnce int) bool { return float64(atOnce) > max(w.proven, 1)+0.5 }
+
+// blame reports whether a refusal came with an unproven number of attempts at once, and then allows fewer.
 func (w *width) blame(atOnce int) bool {
-	if float64(atOnce) <= max(w.proven, 1)+0.5 {
+	if !w.unproven(atOnce) {
 		return false
 	}
 	if w.lasts == 0 {

@@ -125,12 +125,13 @@ func (p *Pacer) statedWait(now time.Time, t *backoff.Turn) time.Duration {
 func (p *Pacer) take(now time.Time, t *backoff.Turn) time.Duration {
 	now = p.clock.convert(now)
 	var since time.Time
+	var strikes int
 	if h := p.historyIfAny(t); h != nil {
-		since = h.waitingSince
+		since, strikes = h.waitingSince, h.strikes
 	}
 	wait := max(p.pausedUntil.Sub(now), p.ledger.wait(now, t.Cost(), since, &p.flights))
 	if wait <= 0 {
-		wait = p.control.wait(now, p.flights.len())
+		wait = p.control.wait(now, p.flights.len(), strikes)
 	}
 	silence := now.Sub(p.flights.lastSent)
 	if wait == untilAnswer {
