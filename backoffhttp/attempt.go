@@ -57,7 +57,6 @@ func (x *exchange) attempt(ctx context.Context, body io.ReadCloser) outcome {
 		o.verdict = x.judgeError(err, o.lostAnswer)
 		return o
 	}
-	x.reportQuotas(ctx, o.resp)
 	returned := false
 	defer func() {
 		if !returned { // Classify panicked
@@ -65,6 +64,7 @@ func (x *exchange) attempt(ctx context.Context, body io.ReadCloser) outcome {
 		}
 	}()
 	o.verdict, returned = x.judgeResponse(ctx, &o), true
+	x.reportQuotas(ctx, o.resp, o.verdict)
 	return o
 }
 

@@ -29,9 +29,10 @@ func (x *exchange) chooseGate() {
 	}
 }
 
-// reportQuotas tells the gate what resp says of the server's limits.
-func (x *exchange) reportQuotas(ctx context.Context, resp *http.Response) {
-	if x.policy.Gate == nil {
+// reportQuotas tells the gate what resp says of the server's limits. A final refusal must slow nobody.
+func (x *exchange) reportQuotas(ctx context.Context, resp *http.Response, verdict error) {
+	final := resp.StatusCode/100 == 4 && backoff.IsPermanent(verdict) && !backoff.IsThrottled(verdict)
+	if x.policy.Gate == nil || final {
 		return
 	}
 	quotas := dialect.Quotas(resp.Header, time.Now())

@@ -16,7 +16,7 @@ type path struct {
 }
 
 func readPath(req *http.Request) (p path) {
-	p.route = hash(req.Method)
+	p.route = hash(req.Method) + hash(req.Header.Get("X-Amz-Target")) // AWS's JSON APIs have only the path "/".
 	for segment := range strings.SplitSeq(req.URL.Path, "/") {
 		var part uint64
 		switch {
@@ -34,6 +34,9 @@ func readPath(req *http.Request) (p path) {
 	}
 	return p
 }
+
+// readsQuota reports whether req is GitHub's question about a quota. Its answer names the quota, but spends none.
+func readsQuota(req *http.Request) bool { return strings.HasSuffix(req.URL.Path, "/rate_limit") }
 
 // isID reports whether a segment is an id or a version. A name can have a few digits, as gemini-2.5-pro does.
 func isID(segment string) bool {
@@ -69,15 +72,13 @@ func readModel(req *http.Request) uint64 {
 type section struct {
 	routes  map[uint64]*route
 	limited bool // One of its routes is.
+	busy    busyness
 }
 
 // A route is what is known of one kind of request.
 type route struct {
-	limited   bool // It has met a quota or a refusal.
-	successes int  // before that, up to clearAfter
-	scouting  bool
-
-	limit limit
+	limited bool // It has met a quota or a refusal.
+	limit   limit
 }
 
 // A limit is what the server has said of a route's limit.
@@ -86,13 +87,8 @@ type limit struct {
 	perID, perModel bool // Each first id in the path, or each model in the body, has its own.
 }
 
-const (
-	// Names without digits look like words, so a crawler could make up any number. Those past these limits share one.
-	mostSections, mostRoutes = 32, 32
-
-	// clearAfter is the number of successes that show a route to be outside its section's limit.
-	clearAfter = 5
-)
+// Names without digits look like words, so a crawler could make up any number. Those past these limits share one.
+const mostSections, mostRoutes = 32, 32
 
 // lookUp returns the entry for key, or the shared one at key zero if the map is full.
 func lookUp[V any](entries *map[uint64]*V, key uint64, most int) (*V, uint64) {

@@ -27,6 +27,7 @@ type host struct {
 
 	mu       sync.Mutex
 	sections map[uint64]*section
+	site     siteLimit
 }
 
 type key struct {
@@ -91,7 +92,7 @@ func (r *Request) Gate() backoff.Gate { return gate.All(&r.host.value.budget, (*
 // NameBucket notes which limit an answer says that the request's route has. The name may be empty. Quotas of
 // different sizes are then different limits, and an API that has buckets may have one for each model.
 func (r *Request) NameBucket(name string, perID bool, quotas []backoff.Quota) {
-	if r.route == nil || name == "" && len(quotas) == 0 {
+	if r.route == nil || name == "" && len(quotas) == 0 || readsQuota(r.req) {
 		return
 	}
 	limit := limit{name: ^hash(name), perID: perID}
@@ -114,7 +115,6 @@ type pacing Request
 type visit struct {
 	key   key
 	pacer *entry[*gate.Pacer]
-	scout bool
 }
 
 func (*pacing) Reserve(context.Context, time.Time, *backoff.Turn) (time.Duration, error) {
@@ -127,7 +127,7 @@ func (p *pacing) Admit(ctx context.Context, now time.Time, t *backoff.Turn) (tim
 		v = new(visit)
 		t.SetValue(p, v)
 	}
-	passes, scope := p.passes(v), p.scope()
+	passes, scope := p.passes(), p.scope(now)
 	if passes || scope != v.key {
 		p.leave(ctx, now, t, v, backoff.Outcome{})
 	}
@@ -141,27 +141,22 @@ func (p *pacing) Admit(ctx context.Context, now time.Time, t *backoff.Turn) (tim
 	return delay, refusal
 }
 
-// passes reports whether the request passes its scope's pacer by. Beside a limited route, a clear route does,
-// and so does one scout of a route that is not yet known.
-func (p *pacing) passes(v *visit) bool {
+// passes reports whether the request passes its scope's pacer by, because only the routes beside it are limited.
+func (p *pacing) passes() bool {
 	p.host.value.mu.Lock()
 	defer p.host.value.mu.Unlock()
-	r := p.route
-	if r == nil || r.limited || !p.section.limited {
-		return false
-	}
-	if v.scout = r.successes < clearAfter && !r.scouting; v.scout {
-		r.scouting = true
-	}
-	return v.scout || r.successes >= clearAfter
+	return p.route != nil && !p.route.limited && p.section.limited
 }
 
-func (p *pacing) scope() key {
+func (p *pacing) scope(now time.Time) key {
 	if p.route == nil {
 		return p.key
 	}
 	p.host.value.mu.Lock()
 	r := p.route.limit
+	if r.name == 0 && now.Before(p.section.busy.sharesUntil) {
+		r.name = p.host.value.site.name
+	}
 	p.host.value.mu.Unlock()
 
 	scope := p.key
@@ -181,9 +176,9 @@ func (p *pacing) Record(ctx context.Context, now time.Time, t *backoff.Turn, o b
 		return
 	}
 	limited := len(o.Quotas) > 0 || o.Busy || backoff.IsThrottled(o.Err)
-	p.learn(v, o, limited)
+	p.learn(now, o, limited)
 	if limited {
-		if scope := p.scope(); v.pacer == nil || scope != v.key {
+		if scope := p.scope(now); v.pacer == nil || scope != v.key {
 			p.leave(ctx, now, t, v, backoff.Outcome{Admitted: true, Start: o.Start}) // It did not count there.
 			p.enter(v, scope)
 		}
@@ -192,20 +187,18 @@ func (p *pacing) Record(ctx context.Context, now time.Time, t *backoff.Turn, o b
 }
 
 // learn notes what an outcome says of the route.
-func (p *pacing) learn(v *visit, o backoff.Outcome, limited bool) {
-	p.host.value.mu.Lock()
-	defer p.host.value.mu.Unlock()
+func (p *pacing) learn(now time.Time, o backoff.Outcome, limited bool) {
+	h := p.host.value
+	h.mu.Lock()
+	defer h.mu.Unlock()
 	p.failed = p.failed || o.Err != nil && o.Verdict != backoff.Healthy
-	switch r := p.route; {
-	case r == nil:
-	case limited:
-		r.limited, p.section.limited = true, true
-	case o.Verdict == backoff.Healthy:
-		r.successes = min(r.successes+1, clearAfter)
+	if p.route == nil {
+		return
 	}
-	if v.scout {
-		p.route.scouting, v.scout = false, false
+	if limited {
+		p.route.limited, p.section.limited = true, true
 	}
+	h.site.record(now, &p.section.busy, p.key.name, o)
 }
 
 func (p *pacing) enter(v *visit, scope key) *gate.Pacer {
