@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"math"
 	"time"
 
 	"github.com/backoff/backoff"
@@ -19,6 +20,7 @@ type account struct {
 	// How far the quota has lately fallen, and what this pacer has spent meanwhile.
 	fallen, spent float64
 	shared        bool
+	misses        float64 // attempts that failed although they had waited for their turn
 
 	bluffs int // successes in a row when nothing was said to remain
 }
@@ -31,6 +33,9 @@ const (
 
 	// sharedReserve is the part of a shared bucket that is left for what the others have already sent.
 	sharedReserve = 0.5
+
+	// While costs are guessed, a bucket keeps room for this many usual attempts. Each miss multiplies that again.
+	guessReserve = 3
 )
 
 func (a *account) isFor(q backoff.Quota) bool { return a.Name == q.Name }
@@ -52,9 +57,24 @@ func (a *account) factor() float64 {
 	return max(a.fallen/a.spent, 1)
 }
 
+// guesses reports whether the quota counts a cost that the caller has not stated.
+func (a *account) guesses(cost float64) bool { return a.CountsCost && cost == 1 }
+
+// reserve returns what to leave of a bucket. A quota that falls fast shows other processes only if the costs are
+// known. Otherwise refusals must show how much is needed.
+func (a *account) reserve(cost float64) float64 {
+	switch {
+	case !a.shared:
+		return 0
+	case a.guesses(cost):
+		return min(math.Pow(guessReserve, 1+a.misses)*a.weight(cost), sharedReserve*a.size)
+	}
+	return sharedReserve * a.size
+}
+
 // weight returns how far an attempt is expected to lower the quota. A bucket has a reserve for the others' part.
 func (a *account) weight(cost float64) float64 {
-	if unstated := a.CountsCost && cost == 1; a.Refills && !unstated {
+	if a.Refills && !a.guesses(cost) {
 		return a.units(cost)
 	}
 	return a.units(cost) * a.factor()
@@ -73,6 +93,9 @@ func (a *account) report(now time.Time, f flight, q backoff.Quota, served bool) 
 	if a.at.IsZero() {
 		a.Quota, a.sent, a.at, a.ends = q, f.sent, now, ends
 		return
+	}
+	if !served && f.sent.After(f.queued) {
+		a.misses++
 	}
 	if q.Remaining > 0 {
 		a.bluffs = 0
@@ -113,7 +136,7 @@ func (a *account) wait(now time.Time, cost float64, queued time.Time, unanswered
 		return 0
 	}
 	if a.Refills {
-		return a.waitForRefill(now, a.weight(cost), a.unseen(unanswered, time.Time{}))
+		return a.waitForRefill(now, a.weight(cost)+a.reserve(cost), a.unseen(unanswered, time.Time{}))
 	}
 	if now.Before(a.ends) {
 		if a.need(cost, a.unseen(unanswered, time.Time{})) <= a.Remaining+0.5 {
@@ -139,9 +162,6 @@ func (a *account) need(cost, unseen float64) float64 {
 
 func (a *account) waitForRefill(now time.Time, weight, unseen float64) time.Duration {
 	need := unseen + weight
-	if a.shared {
-		need += sharedReserve * a.size
-	}
 	switch {
 	case unseen > 0 && (need > a.size || a.refill == 0 && need > a.Remaining):
 		return untilAnswer
