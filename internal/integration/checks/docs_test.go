@@ -89,3 +89,21 @@ func TestLinksLeadSomewhere(t *testing.T) {
 		}
 	}
 }
+
+// urllib3 retries at once, and then waits for backoff_factor × 2ⁿ⁻¹ seconds after the nth failure.
+func TestUrllib3ExampleHasItsWaits(t *testing.T) {
+	example := regexp.MustCompile("`Retry\\(total=4, backoff_factor=0.5\\)` is\\s`(.*?)`").
+		FindStringSubmatch(files(t, ".md")["docs/simulator.md"])
+	if example == nil {
+		t.Fatal("found no example")
+	}
+	policy, err := backoff.Parse(example[1])
+	if err != nil || policy.Attempts != 5 {
+		t.Fatalf("got %v and %v, want 5 attempts", policy, err)
+	}
+	for i, want := range []float64{0, 1, 2, 4} {
+		if got := policy.Delay(i + 1); got.Seconds() != want {
+			t.Errorf("wait %d is %v, want %vs", i+1, got, want)
+		}
+	}
+}

@@ -185,13 +185,32 @@ func TestOutageFlagsReachTheModel(t *testing.T) {
 	}
 }
 
-func TestTheCommandThatTuneRecommendsRunsItsBudget(t *testing.T) {
-	answer := printed(t, "tune --outlast 2s --notice 4s --policy attempts=1")
-	burst := regexp.MustCompile(`Budget{Burst: (\d+)}`).FindStringSubmatch(answer)[1]
-	command := regexp.MustCompile(`backoff (sim outage --policy) '(.*)' (.*)`).FindStringSubmatch(answer)
-	rows := jsonRows(t, command[1], append([]string{command[2]}, strings.Fields(command[3]+" --rate 10")...)...)
-	if got := rows[1]; got["gate"] != "budget="+burst || got["shared"] != true || got["stall_seconds"] != 2.0 {
-		t.Errorf("got %v, want a shared budget of %s", got, burst)
+func TestTheCommandThatTuneRecommendsBearsOutItsAdvice(t *testing.T) {
+	for _, outlast := range []time.Duration{2 * time.Second, 70500 * time.Millisecond, 4 * time.Minute, 10 * time.Minute} {
+		answer := printed(t, "tune --policy attempts=1 --outlast", outlast.String())
+		burst := regexp.MustCompile(`Budget{Burst: (\d+)}`).FindStringSubmatch(answer)[1]
+		command := regexp.MustCompile(`backoff (sim outage --policy) '(.*)' (.*)`).FindStringSubmatch(answer)
+		rows := jsonRows(t, command[1], append([]string{command[2]}, strings.Fields(command[3])...)...)
+		none, got := rows[0], rows[1]
+		if got["gate"] != "budget="+burst || got["shared"] != true || got["stall_seconds"] != outlast.Seconds() {
+			t.Errorf("got %v, want a shared budget of %s and a stall of %v", got, burst, outlast)
+		}
+		if calls := got["rate"].(float64) * outlast.Seconds(); math.Round(calls) != 100 {
+			t.Errorf("%v: %v calls start during the outage, want 100", outlast, calls)
+		}
+		load := got["amplification"].(float64)
+		if load <= 1 || load != none["amplification"] || got["recovered_fraction"] != 1.0 {
+			t.Errorf("got %v, want a recovery, and the same retries as in %v", got, none)
+		}
+	}
+}
+
+func TestTuneRecommendsNoCommandThatWouldMislead(t *testing.T) {
+	for _, outlast := range []string{"1ms", "1999ms", "601s", "1d", "365d"} {
+		answer := printed(t, "tune --policy attempts=1 --outlast", outlast)
+		if strings.Contains(answer, "sim outage") || !strings.Contains(answer, "There is no command") {
+			t.Errorf("%s: got %s", outlast, answer)
+		}
 	}
 }
 

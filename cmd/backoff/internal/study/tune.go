@@ -46,12 +46,11 @@ func (t *Tune) Run(ctx context.Context) (r report.Report, err error) {
 		"  " + tuned.Policy.String(),
 		"  " + goLiteral(tuned.Policy),
 		fmt.Sprintf("If many calls use it, give them one budget, so that they cannot keep the server down. "+
-			"A call takes a token for each retry, so it needs up to %d. This budget pays for %d calls. "+
-			"The command simulates it; add your load.", tokens, exampleFleet),
+			"A call takes a token for each retry, so it needs up to %d. With this budget, %d calls keep to the "+
+			"schedule. If there are more, their retries wait for tokens.", tokens, exampleFleet),
 		fmt.Sprintf("  policy.Gate = &gate.Budget{Burst: %d}", exampleFleet*tokens),
-		fmt.Sprintf("  backoff sim outage --policy '%s' --stall %s --gate none,budget=%d --shared",
-			tuned.Policy, outage, exampleFleet*tokens),
 	}
+	r.Conclusion = append(r.Conclusion, t.simulation(tuned.Policy, exampleFleet*tokens)...)
 	r.Terms = [][]string{
 		{"first retry", "The longest wait before the first retry."},
 		{"attempts", "The mean number during the outage, if each fails at once."},
@@ -65,6 +64,24 @@ func (t *Tune) Run(ctx context.Context) (r report.Report, err error) {
 		{Key: "compared", Value: r.Rows[1:]},
 	})
 	return r, nil
+}
+
+// simulation returns the paragraphs that say how to simulate the advice.
+func (t *Tune) simulation(policy backoff.Policy, burst int) []string {
+	// In a shorter stall, hardly an attempt times out. After a longer one, a minute has too few calls to judge by.
+	const shortest, longest = 2 * time.Second, 10 * time.Minute
+	if t.Outlast < shortest || t.Outlast > longest {
+		return []string{fmt.Sprintf("There is no command to simulate this, because %d calls give useful figures "+
+			"only in an outage of %s to %s.", exampleFleet, duration.Format(shortest), duration.Format(longest))}
+	}
+	length := 4*t.Outlast + aftermath // A heavier load can need several times the stall to catch up.
+	return []string{
+		fmt.Sprintf("This command starts about %d calls during the outage, so the budget should hold none back. "+
+			"To see whether your server needs it, set your own --rate and --capacity.", exampleFleet),
+		fmt.Sprintf("  backoff sim outage --policy '%s' --stall %s --duration %s --rate %d/%[2]s "+
+			"--gate none,budget=%[5]d --shared",
+			policy, duration.Format(t.Outlast), duration.Format(length), exampleFleet, burst),
+	}
 }
 
 // longestWaits is a source of random numbers with which every wait is as long as it can be.
