@@ -22,3 +22,25 @@ func TestFullTableKeepsMostEntries(t *testing.T) {
 		t.Errorf("the table has %d entries, and %d of the %d oldest", len(table.entries), kept, extra)
 	}
 }
+
+func TestSweepKeepsAnEntryUntilItsLastUserLeaves(t *testing.T) {
+	var table Table[int, int]
+	create, next := func(key int) int { return key }, 0
+	crowd := func() {
+		for range 2 * fewEntries {
+			next++
+			table.Get(next, create, 0)
+		}
+	}
+	used := table.acquire(0, create)
+	table.acquire(0, create)
+	for users := 2; users > 0; users-- {
+		if crowd(); table.entries[0] != used {
+			t.Fatalf("an entry with %d users was forgotten", users)
+		}
+		table.release(used, 0)
+	}
+	if crowd(); table.entries[0] != nil {
+		t.Error("an idle entry was kept")
+	}
+}

@@ -149,3 +149,26 @@ func TestAddresses(t *testing.T) {
 		equal(t, text+" is the proxy", leadsTo(upstream, &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: 80}), want)
 	}
 }
+
+// A client that hears "not sent" may repeat a write.
+func TestStoppedRequestIsToldWhetherItWasSent(t *testing.T) {
+	t.Parallel()
+	const post = "POST / HTTP/1.1\nHost: localhost\nContent-Length: 0\n\n"
+	arrived := make(chan struct{})
+	s := start(t, Config{MaxRate: 0.001}, func(_ http.ResponseWriter, r *http.Request, _ int32) {
+		close(arrived)
+		<-r.Context().Done()
+	})
+	sent := s.open(post)
+	<-arrived
+	queued := s.open(post)
+	s.awaitCounts("queue 1,")
+	s.handler.stop()
+	for conn, want := range map[net.Conn]string{
+		sent:   "502 backoff proxy: stopped before the upstream answered\n",
+		queued: "503 backoff proxy: not sent: the proxy is stopping\n",
+	} {
+		got := s.receive(conn)
+		equal(t, "answer", fmt.Sprint(got.status, " ", got.body), want)
+	}
+}
