@@ -41,6 +41,7 @@ type Case struct {
 
 	limit      limit
 	dialect    dialect // If it is nil, the server refuses nothing, and requests wait for the limit.
+	queues     bool    // The server does so even if it has a dialect.
 	fault      fault
 	answer     time.Duration // the mean time of a success
 	spread     float64       // the standard deviation of that time's logarithm
@@ -72,12 +73,12 @@ type Result struct {
 // PerSecond is the rate of successes.
 func (r Result) PerSecond() float64 { return float64(r.InTime) / r.Took.Seconds() }
 
-// Run measures client.
-func (c Case) Run(t *testing.T, client Client) Result { return c.run(t, client, false) }
-
 // Best returns the result that counts as full goodput. If the server has a limit, it is that of a perfect
 // client: the server holds each request until the limit has room. Otherwise it is that of [NoGate].
-func (c Case) Best(t *testing.T) Result { return c.run(t, NoGate, true) }
+func (c Case) Best(t *testing.T) Result {
+	c.queues = true
+	return c.Run(t, NoGate)
+}
 
 // A Score sums up a client's results in a group of cases.
 type Score struct {
@@ -96,12 +97,14 @@ func (r Result) goodput(best Result) float64 {
 	return min(float64(r.InTime)/float64(best.InTime), 1) * min(float64(best.Took)/float64(r.Took), 1)
 }
 
-func (c Case) run(t *testing.T, client Client, queues bool) Result {
+// Run measures client.
+func (c Case) Run(t *testing.T, client Client) Result {
+	c.queues = c.queues || c.dialect == nil
 	r := &runner{Case: c}
 	synctest.Test(t, func(t *testing.T) {
 		r.began = time.Now()
 		s := &server{
-			Case: c, began: r.began, queues: queues || c.dialect == nil,
+			Case: c, began: r.began,
 			front: make(chan struct{}, 1), random: rand.New(rand.NewPCG(1, 1)),
 		}
 		if c.limit != nil {

@@ -33,9 +33,7 @@ type server struct {
 	began time.Time
 	ask   meter
 
-	// A server that queues holds a request until its limit has room, and so refuses none.
-	queues bool
-	front  chan struct{} // held by the first in that queue
+	front chan struct{} // held by the first of the requests that wait for the limit
 
 	mu                sync.Mutex
 	random            *rand.Rand

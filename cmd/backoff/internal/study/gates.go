@@ -71,12 +71,12 @@ func newGate(name string, source rand.Source) backoff.Gate {
 	return &gate.Budget{Burst: burst}
 }
 
-// gateWarnings are about gates that the server gives nothing to act on.
-func gateWarnings(gates []Gate, limited, hints bool) (warnings []string) {
+// gateWarnings are about gates that the server gives nothing to act on. A limit of zero means none.
+func gateWarnings(gates []Gate, limit float64, hints bool) (warnings []string) {
 	has := func(name string) bool {
 		return slices.ContainsFunc(gates, func(g Gate) bool { return strings.Contains(string(g), name) })
 	}
-	if !limited && (has("jam") || has("pacer")) {
+	if limit == 0 && (has("jam") || has("pacer")) {
 		warnings = append(warnings, "A jam or a pacer acts only on a limiter's refusals. Add --limit RATE.")
 	}
 	if !hints && has("jam") {

@@ -110,7 +110,7 @@ func addLimit(c *limitComparison, m sim.Limit, g Gate) {
 
 // warnings are about results that would mislead.
 func (s *Limit) warnings(settings report.Row, allowed float64) []string {
-	m, warnings := s.Model, gateWarnings(s.Gates, true, s.Model.Hints)
+	m, warnings := s.Model, gateWarnings(s.Gates, s.Model.Rate, s.Model.Hints)
 	if float64(slices.Max(s.Processes)*slices.Max(s.Callers)) < allowed*m.Latency.Seconds() {
 		warnings = append(warnings, "The callers are too few to use the whole limit. Raise --callers.")
 	}

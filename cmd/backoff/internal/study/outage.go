@@ -64,29 +64,29 @@ func (s *Outage) Run(ctx context.Context) (report.Report, error) {
 		return r, err
 	}
 	r.Conclusion, r.Chart, r.Model = s.conclusion(), s.chart(), s.assumptions()
-	r.Warnings = append(s.warnings(), gateWarnings(s.Gates, s.Model.Limit > 0, s.Model.Hints)...)
+	r.Warnings = append(s.warnings(), gateWarnings(s.Gates, s.Model.Limit, s.Model.Hints)...)
 	return r, nil
 }
 
 func (s *Outage) listDefences() (all []defence) {
 	usual := backoff.Policy{Attempts: 4, Base: 100 * time.Millisecond, Cap: 10 * time.Second}
 	for _, clients := range s.Clients {
-		add := func(policy backoff.Policy, g Gate, shared bool) {
-			all = append(all, defence{policy, g, shared && g != noGate, clients})
+		add := func(policy backoff.Policy, g Gate) {
+			all = append(all, defence{policy, g, s.Model.Shared && g != noGate, clients})
 		}
 		if len(s.Gates) == 0 && len(s.Policies) == 0 {
 			for _, g := range []Gate{noGate, "budget", "breaker"} {
-				add(usual, g, s.Model.Shared)
+				add(usual, g)
 			}
 			if !s.Model.Shared {
-				add(usual, "budget", true)
+				all = append(all, defence{policy: usual, gate: "budget", shared: true, clients: clients})
 			}
-			add(backoff.Policy{Attempts: 1}, noGate, false)
+			add(backoff.Policy{Attempts: 1}, noGate)
 			continue
 		}
 		for _, policy := range givenOr(s.Policies, usual) {
 			for _, g := range givenOr(s.Gates, noGate) {
-				add(policy, g, s.Model.Shared)
+				add(policy, g)
 			}
 		}
 	}
