@@ -146,3 +146,17 @@ func TestWorkersRideOutAnOpenBreaker(t *testing.T) {
 	// All start before it opens, and up to ten retry. After that there are 4 short periods, and then at least 16 s for each probe.
 	wantWorkersRideOutAnOutage(t, &gate.Breaker{}, 256+10+4+600/16)
 }
+
+func TestAnOldProbeThatIsAbandonedDoesNotFreeTheNewOne(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		policy := backoff.Policy{Gate: halfOpen(t)}
+		old := policy.Start()
+		old.Wait(t.Context())
+		time.Sleep(30 * sec)
+		if !policy.Start().Wait(t.Context()) {
+			t.Fatal("no second probe after the lease")
+		}
+		old.Cancel(t.Context(), time.Now())
+		wantErr(t, once(t.Context(), policy.Gate, succeed), gate.ErrBreakerOpen)
+	})
+}

@@ -258,3 +258,25 @@ func TestSuccessAllocatesOnce(t *testing.T) {
 		}
 	}
 }
+
+func TestACallThatTimedOutGetsNoLastTry(t *testing.T) {
+	for failure, want := range map[error]int{errDown: 2, context.DeadlineExceeded: 1} {
+		synctest.Test(t, func(t *testing.T) {
+			budget := &gate.Budget{PerSuccess: 1e-9, PerSecond: 1e-9}
+			budget.SetTokens(time.Now(), 0)
+			var others tally // They keep the server well, and leave no time for a probe.
+			others.work(2, 5*sec, func() error {
+				return once(t.Context(), budget, func(ctx context.Context) error { return sleep(ctx, 10*ms) })
+			})
+			time.Sleep(sec)
+			ctx, cancel := context.WithTimeout(t.Context(), 2*sec)
+			defer cancel()
+			attempts := 0
+			policy := backoff.Policy{Gate: budget, Growth: backoff.Steps{sec}}
+			if policy.Do(ctx, func(context.Context) error { attempts++; return failure }) == nil || attempts != want {
+				t.Errorf("%v: got %d attempts, want %d", failure, attempts, want)
+			}
+			others.Wait()
+		})
+	}
+}

@@ -87,3 +87,16 @@ func TestAnOpenAnswerHoldsItsPlace(t *testing.T) {
 		}
 	})
 }
+
+func TestALimitThatWasFoundNeverPassesMax(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		limiter := &gate.Concurrency{Max: 2}
+		policy := backoff.Policy{Attempts: 1, AttemptTimeout: sec, Gate: limiter}
+		crowd(200, policy, func(ctx context.Context) error {
+			if limit := limiter.Limit(); limit != 2 {
+				t.Errorf("the limit is %d", limit)
+			}
+			return sleep(ctx, time.Hour)
+		})
+	})
+}

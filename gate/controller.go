@@ -71,7 +71,6 @@ const (
 
 	offTime = 10 * time.Minute // for which pacing stops when it has proved to be no cure
 
-	crowdedStrikes = 2 // From here on a call waits for a free place, which the others would otherwise take first.
 	suspectStrikes = 3 // From here on it is probably the call that is refused, and not the rate.
 )
 
@@ -108,17 +107,15 @@ func (c *controller) rateAt(now time.Time) float64 {
 func (c *controller) turns(n float64) time.Duration { return seconds(n / orDefault(c.rate, firstRate)) }
 func (c *controller) giveBack(turns float64)        { c.next = c.next.Add(-c.turns(turns)) }
 
-func (c *controller) wait(now time.Time, unanswered, strikes int) time.Duration {
+func (c *controller) wait(now time.Time, unanswered int) time.Duration {
 	if c.forgotten(now) {
 		*c = controller{}
 	}
 	switch {
-	case strikes >= crowdedStrikes && c.width.unproven(unanswered+1):
+	case c.width.full(unanswered):
 		return untilAnswer
 	case !c.active():
 		return 0
-	case c.width.full(unanswered):
-		return untilAnswer
 	case now.Before(c.next):
 		c.held = now
 	}
@@ -127,9 +124,10 @@ func (c *controller) wait(now time.Time, unanswered, strikes int) time.Duration 
 
 func (c *controller) sent(now time.Time) {
 	switch {
+	case !c.active():
 	case c.width.holds(): // Answers come in bunches, and the attempts that follow them must not.
 		c.next = now.Add(c.turns(1))
-	case c.active():
+	default:
 		c.next = latest(c.next, now.Add(-c.turns(savedTurns))).Add(c.turns(1))
 	}
 }
@@ -158,6 +156,7 @@ func (c *controller) refused(now time.Time, r refusal) {
 		c.changed, c.next = now, now.Add(c.turns(1))
 	case c.jammed():
 		c.next = now.Add(c.probePause(r))
+	case c.rate == 0 && c.width.suspect(r.atOnce): // A few callers too many cause no jam, but they never find a free place.
 	case c.rate == 0:
 		if c.accepted.count > 0 && c.drip.startsTrial(now) {
 			c.rate, c.changed, c.next = c.accepted.cautiousRate(), now, now
@@ -200,7 +199,7 @@ func (c *controller) outage() {
 // succeeded takes a success. There has been work for the server since workSince.
 func (c *controller) succeeded(now time.Time, f flight, workSince time.Time, unanswered int) {
 	c.accepted.add(now, workSince)
-	c.width.succeeded(min(f.atOnce, unanswered+1))
+	c.width.succeeded(f.atOnce, unanswered+1)
 	c.drip.succeeded()
 	c.episode.succeeded(f, c.rate > 0)
 	if c.rate > 0 && c.climb < longClimb && c.episode.mayBeOver(now) {

@@ -72,38 +72,3 @@ func (a *acceptance) rate() float64 { return max((a.count+benefit)/a.seconds, 1/
 
 // cautiousRate allows for the noise in the recent gaps.
 func (a *acceptance) cautiousRate() float64 { return max(a.count/a.seconds, floorShare/a.gap) }
-
-// A width notices a limit on attempts at once, which no rate describes.
-type width struct {
-	proven float64 // a high number of attempts at once that has succeeded
-	limit  int
-	lasts  int // the successes for which limit still holds
-}
-
-func (w *width) holds() bool              { return w.lasts > 0 }
-func (w *width) full(unanswered int) bool { return w.holds() && unanswered >= w.limit }
-func (w *width) lift()                    { w.lasts = 0 }
-
-func (w *width) succeeded(atOnce int) {
-	w.lasts = max(w.lasts-1, 0)
-	if more := float64(atOnce) - w.proven; more > 0 {
-		w.proven += more / 4
-	} else {
-		w.proven += more / 100
-	}
-}
-
-// unproven reports whether so many attempts at once are more than are known to work.
-func (w *width) unproven(atOnce int) bool { return float64(atOnce) > max(w.proven, 1)+0.5 }
-
-// blame reports whether a refusal came with an unproven number of attempts at once, and then allows fewer.
-func (w *width) blame(atOnce int) bool {
-	if !w.unproven(atOnce) {
-		return false
-	}
-	if w.lasts == 0 {
-		w.limit, w.lasts = atOnce, max(recentSuccesses, 5*atOnce)
-	}
-	w.limit = min(w.limit, atOnce-1)
-	return true
-}

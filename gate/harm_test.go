@@ -111,3 +111,33 @@ func TestCallsThatAreAlwaysRefusedDoNotHoldTheOthers(t *testing.T) {
 		}
 	})
 }
+
+func TestTheRateComesBackAfterABadSpell(t *testing.T) {
+	for _, refusal := range []error{errThrottled, backoff.Busy(errDown)} {
+		var succeeded int64
+		const runs, most = 10, 10 * 10 * 50 // of 10 workers in the last 10 s
+		for range runs {
+			synctest.Test(t, func(t *testing.T) {
+				policy, dice, began := defaults(), newDice(), time.Now()
+				var calls, late tally
+				calls.work(10, 50*sec, func() error {
+					return policy.Do(t.Context(), func(ctx context.Context) error {
+						switch at := time.Since(began); {
+						case 5*sec < at && at < 20*sec && dice.chance(0.5):
+							time.Sleep(20 * ms)
+							return refusal
+						case at >= 40*sec:
+							late.count(nil)
+						}
+						return sleep(ctx, 20*ms)
+					})
+				})
+				calls.Wait()
+				succeeded += late.succeeded.Load()
+			})
+		}
+		if succeeded < runs*most*85/100 {
+			t.Errorf("%v: 20s after the refusals, %d of %d calls are made", refusal, succeeded/runs, most)
+		}
+	}
+}

@@ -202,3 +202,9 @@ func (d *dice) chance(p float64) bool {
 	defer d.mu.Unlock()
 	return d.Float64() < p
 }
+
+func (d *dice) upTo(most time.Duration) time.Duration {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return time.Duration(d.Int64N(int64(most)))
+}

@@ -104,35 +104,72 @@ func TestAStatedWaitAboveMaxHintEndsCallsAtOnce(t *testing.T) {
 	})
 }
 
+// A tokenBucket is a server whose calls all have one cost. It states its quota, which refills in a minute.
+type tokenBucket struct {
+	size, cost float64
+
+	mu      sync.Mutex
+	used    float64
+	updated time.Time
+	refused int
+}
+
+func (b *tokenBucket) call(ctx context.Context) (err error) {
+	defer time.Sleep(sec)
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.used, b.updated = max(b.used-b.size*time.Since(b.updated).Minutes(), 0), time.Now()
+	if b.used+b.cost <= b.size {
+		b.used += b.cost
+	} else {
+		b.refused, err = b.refused+1, errThrottled
+	}
+	backoff.ReportQuotas(ctx, backoff.Quota{
+		Limit: b.size, Remaining: b.size - b.used, Reset: time.Duration(b.used / b.size * float64(time.Minute)),
+		Refills: true, CountsCost: true,
+	})
+	return err
+}
+
 func TestABucketOfTokens(t *testing.T) {
-	const size, perSecond, cost = 60_000, 1000, 2500
-	for _, stated := range []float64{cost, 1} {
+	for _, stated := range []float64{2500, 1} {
 		synctest.Test(t, func(t *testing.T) {
-			var mu sync.Mutex
-			left, updated, refused := float64(size), time.Now(), 0
-			attempt := func(ctx context.Context) (err error) {
-				defer time.Sleep(sec)
-				mu.Lock()
-				defer mu.Unlock()
-				left, updated = min(left+perSecond*time.Since(updated).Seconds(), size), time.Now()
-				if left >= cost {
-					left -= cost
-				} else {
-					refused, err = refused+1, errThrottled
-				}
-				reset := time.Duration((size - left) / perSecond * float64(sec))
-				backoff.ReportQuotas(ctx, backoff.Quota{Limit: size, Remaining: left, Reset: reset, Refills: true, CountsCost: true})
-				return err
-			}
-			policy := defaults()
+			policy, server := defaults(), &tokenBucket{size: 60_000, cost: 2500}
 			var calls tally
-			calls.work(5, 20*time.Minute, func() error { return policy.Do(backoff.WithCost(t.Context(), stated), attempt) })
+			calls.work(5, 20*time.Minute, func() error { return policy.Do(backoff.WithCost(t.Context(), stated), server.call) })
 			calls.Wait()
-			if calls.lost.Load() > 0 || calls.succeeded.Load() < 490 || refused > 10 {
-				t.Errorf("cost %v: %d of 504 succeeded, %d lost, %d refused", stated, calls.succeeded.Load(), calls.lost.Load(), refused)
+			if calls.lost.Load() > 0 || calls.succeeded.Load() < 490 || server.refused > 10 {
+				t.Errorf("cost %v: %d of 504 succeeded, %d lost, %d refused",
+					stated, calls.succeeded.Load(), calls.lost.Load(), server.refused)
 			}
 		})
 	}
+}
+
+func TestCallsOfUnstatedCostUseMoreThanHalfOfABucket(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		policy, server, began := defaults(), &tokenBucket{size: 60_000, cost: 500}, time.Now()
+		for range 2 {
+			wantErr(t, policy.Do(t.Context(), server.call), nil)
+		}
+		if lost := crowd(100, policy, server.call); lost > 0 || time.Since(began) > 3*sec {
+			t.Errorf("85%% of the quota took %v, and %d calls were lost", time.Since(began), lost)
+		}
+	})
+}
+
+func TestAQuotaOfAnotherSizeIsLearnedAfresh(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		policy, ctx := defaults(), backoff.WithCost(t.Context(), 100)
+		large, small := &tokenBucket{size: 600_000, cost: 100}, &tokenBucket{size: 1000, cost: 100}
+		wantErr(t, policy.Do(ctx, large.call), nil)
+		var calls tally
+		calls.work(5, 5*time.Minute, func() error { return policy.Do(ctx, small.call) })
+		calls.Wait()
+		if small.refused > 5 {
+			t.Errorf("the smaller plan refused %d attempts", small.refused)
+		}
+	})
 }
 
 func TestRandomRefusalsCannotCollapseTheRate(t *testing.T) {
@@ -200,5 +237,46 @@ func TestWhenACallThatIsAlwaysRefusedEnds(t *testing.T) {
 			t.Errorf("beside calls that succeed, it made %d attempts", attempts)
 		}
 		others.Wait()
+	})
+}
+
+func TestSlowAnswersBehindALimitWithNoBurst(t *testing.T) {
+	var succeeded int64
+	const runs = 10
+	for range runs {
+		synctest.Test(t, func(t *testing.T) {
+			policy, server := defaults(), &api{rate: 20, burst: 1, latency: sec}
+			var calls tally
+			calls.work(32, 3*time.Minute, func() error { return policy.Do(t.Context(), server.call) })
+			calls.Wait()
+			succeeded += calls.succeeded.Load()
+		})
+	}
+	if succeeded < runs*3600*3/5 {
+		t.Errorf("%d of 3,600 calls succeeded", succeeded/runs)
+	}
+}
+
+func TestAFewWorkersTooManyForALimitOnAttemptsAtOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		policy, dice, places := defaults(), newDice(), make(chan struct{}, 5)
+		var calls tally
+		calls.work(8, 5*time.Minute, func() error {
+			return policy.Do(t.Context(), func(ctx context.Context) error {
+				time.Sleep(ms + dice.upTo(2*ms))
+				select {
+				case places <- struct{}{}:
+					defer func() { <-places }()
+					return sleep(ctx, 100*ms)
+				default:
+					time.Sleep(ms)
+					return backoff.Busy(errDown)
+				}
+			})
+		})
+		calls.Wait()
+		if calls.lost.Load() > 10 || calls.succeeded.Load() < 14_000 {
+			t.Errorf("%d of 15,000 calls succeeded, and %d were lost", calls.succeeded.Load(), calls.lost.Load())
+		}
 	})
 }

@@ -125,13 +125,12 @@ func (p *Pacer) statedWait(now time.Time, t *backoff.Turn) time.Duration {
 func (p *Pacer) take(now time.Time, t *backoff.Turn) time.Duration {
 	now = p.clock.convert(now)
 	var since time.Time
-	var strikes int
 	if h := p.historyIfAny(t); h != nil {
-		since, strikes = h.waitingSince, h.strikes
+		since = h.waitingSince
 	}
 	wait := max(p.pausedUntil.Sub(now), p.ledger.wait(now, t.Cost(), since, &p.flights))
 	if wait <= 0 {
-		wait = p.control.wait(now, p.flights.len(), strikes)
+		wait = p.control.wait(now, p.flights.len())
 	}
 	silence := now.Sub(p.flights.lastSent)
 	if wait == untilAnswer {

@@ -20,7 +20,7 @@ type busyness struct {
 	sharesUntil time.Time
 }
 
-const enoughCollisions, collisionForgiven = 4, 0.5
+const enoughCollisions, collisionForgiven = 8, 0.5
 
 // record takes the outcome of an attempt in the section that has the given name.
 func (s *siteLimit) record(now time.Time, b *busyness, name uint64, o backoff.Outcome) {
