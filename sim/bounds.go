@@ -33,7 +33,7 @@ const (
 const (
 	callBytes      = 550
 	gatedCallBytes = 1600
-	gateBytes      = 2700
+	gateBytes      = 2900
 )
 
 func tooLarge(format string, args ...any) error {
