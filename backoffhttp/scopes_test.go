@@ -117,21 +117,48 @@ func limitReq(bucketOf func(path string) *limiter.Bucket) http.RoundTripper {
 	})
 }
 
-func TestOneLimitForAWholeSite(t *testing.T) {
-	const runs = 16
-	var got int64
-	for range runs {
+func TestStrayRefusalsDoNotTieARouteToItsLimitedSibling(t *testing.T) {
+	for name, isStray := range map[string]func(n int) bool{
+		"the first answer": func(n int) bool { return n == 1 },
+		"one in 500":       func(n int) bool { return n%500 == 0 },
+		"a blip":           func(n int) bool { return 500 < n && n < 510 },
+	} {
 		synctest.Test(t, func(t *testing.T) {
-			site := &limiter.Bucket{Rate: 20, Burst: 1}
-			transport := &backoffhttp.Transport{Base: limitReq(func(string) *limiter.Bucket { return site })}
-			var calls atomic.Int64
-			nextSection := func(int) string { return fmt.Sprintf("https://a.test/section%c/1", 'a'+calls.Add(1)%6) }
-			got += sum(successesIn(t, transport, 32, nextSection))
+			search, began, reads := &limiter.Bucket{Rate: 5, Burst: 5}, time.Now(), 0
+			transport := &backoffhttp.Transport{Base: answering(func(req *http.Request, _ http.Header) int {
+				var ok bool
+				if req.URL.Path == "/users/search" {
+					ok, _ = search.Take(time.Since(began))
+				} else {
+					reads++
+					ok = !isStray(reads)
+				}
+				if !ok {
+					return 503
+				}
+				return 200
+			})}
+			successes := successesIn(t, transport, 5, func(worker int) string {
+				return "https://a.test/users/" + []string{"17", "search"}[min(worker, 1)]
+			})
+			if got := successes[0].Load(); got < 4800 {
+				t.Errorf("%s: %d of 6,000 reads succeeded", name, got)
+			}
 		})
 	}
-	if got/runs < 720 {
-		t.Errorf("%d of 1,200 calls succeeded", got/runs)
-	}
+}
+
+func TestRoutesThatShareALimitShareAPacer(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		site := &limiter.Bucket{Rate: 20, Burst: 1}
+		transport := &backoffhttp.Transport{Base: limitReq(func(string) *limiter.Bucket { return site })}
+		successes := successesIn(t, transport, 18, func(worker int) string {
+			return "https://a.test/users/" + []string{"17", "search", "me"}[worker%3]
+		})
+		if got := sum(successes); got < 700 { // With a pacer each, they would get a third.
+			t.Errorf("%d of 1,200 calls succeeded", got)
+		}
+	})
 }
 
 func TestLimitsForTwoLocationsStayApart(t *testing.T) {

@@ -111,6 +111,9 @@ func (c *controller) wait(now time.Time, unanswered int) time.Duration {
 	if c.forgotten(now) {
 		*c = controller{}
 	}
+	if c.width.holds() && !c.active() && now.Sub(c.episode.lastRefusal) > suspectedTime {
+		c.width.lift()
+	}
 	switch {
 	case c.width.full(unanswered):
 		return untilAnswer

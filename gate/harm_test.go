@@ -141,3 +141,20 @@ func TestTheRateComesBackAfterABadSpell(t *testing.T) {
 		}
 	}
 }
+
+func TestALimitOnAttemptsAtOnceEndsWithItsRefusals(t *testing.T) {
+	for range 10 {
+		synctest.Test(t, func(t *testing.T) {
+			policy, server := defaults(), newCrowdedServer(4)
+			var calls tally
+			calls.work(6, time.Minute, func() error { return policy.Do(t.Context(), server.call) })
+			calls.Wait()
+			time.Sleep(time.Hour)
+			began := time.Now()
+			crowd(100, policy, func(ctx context.Context) error { return sleep(ctx, sec) })
+			if time.Since(began) > sec {
+				t.Errorf("an hour later, 100 calls of a second take %v", time.Since(began))
+			}
+		})
+	}
+}

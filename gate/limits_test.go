@@ -257,23 +257,33 @@ func TestSlowAnswersBehindALimitWithNoBurst(t *testing.T) {
 	}
 }
 
+// A crowdedServer answers a few calls at once, as nginx's limit_conn does.
+type crowdedServer struct {
+	places chan struct{}
+	dice   *dice
+}
+
+func newCrowdedServer(places int) crowdedServer {
+	return crowdedServer{make(chan struct{}, places), newDice()}
+}
+
+func (s crowdedServer) call(ctx context.Context) error {
+	time.Sleep(ms + s.dice.upTo(2*ms))
+	select {
+	case s.places <- struct{}{}:
+		defer func() { <-s.places }()
+		return sleep(ctx, 100*ms)
+	default:
+		time.Sleep(ms)
+		return backoff.Busy(errDown)
+	}
+}
+
 func TestAFewWorkersTooManyForALimitOnAttemptsAtOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		policy, dice, places := defaults(), newDice(), make(chan struct{}, 5)
+		policy, server := defaults(), newCrowdedServer(5)
 		var calls tally
-		calls.work(8, 5*time.Minute, func() error {
-			return policy.Do(t.Context(), func(ctx context.Context) error {
-				time.Sleep(ms + dice.upTo(2*ms))
-				select {
-				case places <- struct{}{}:
-					defer func() { <-places }()
-					return sleep(ctx, 100*ms)
-				default:
-					time.Sleep(ms)
-					return backoff.Busy(errDown)
-				}
-			})
-		})
+		calls.work(8, 5*time.Minute, func() error { return policy.Do(t.Context(), server.call) })
 		calls.Wait()
 		if calls.lost.Load() > 10 || calls.succeeded.Load() < 14_000 {
 			t.Errorf("%d of 15,000 calls succeeded, and %d were lost", calls.succeeded.Load(), calls.lost.Load())

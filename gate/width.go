@@ -1,5 +1,7 @@
 package gate
 
+import "time"
+
 // A width notices a limit on attempts at once, which no rate describes.
 type width struct {
 	proven float64 // a high number of attempts at once that has succeeded
@@ -11,7 +13,12 @@ type width struct {
 	round     int // the successes that are left of this round
 }
 
-const enoughSuspicion, mostSuspicion = 5, 32
+const (
+	enoughSuspicion, mostSuspicion = 5, 10
+
+	// A limit that rests on suspicion holds long enough for the refused calls to come back, and is then tried again.
+	suspectedTime, suspectedRounds = 10 * time.Second, 200
+)
 
 func (w *width) holds() bool              { return w.lasts > 0 }
 func (w *width) full(unanswered int) bool { return w.holds() && unanswered >= w.limit }
@@ -34,7 +41,7 @@ func (w *width) succeeded(atStart, atEnd int) {
 func (w *width) unproven(atOnce int) bool { return float64(atOnce) > max(w.proven, 1)+0.5 }
 
 // suspect takes a refusal that came with no pacing. If several have come with a number of attempts at once
-// that hardly ever succeeds, it allows fewer, and for longer each time.
+// that hardly ever succeeds, it allows fewer.
 func (w *width) suspect(atOnce int) (limited bool) {
 	if !w.unproven(atOnce) {
 		return false // Attempts can overtake each other, so this is no proof of the opposite.
@@ -48,7 +55,7 @@ func (w *width) suspect(atOnce int) (limited bool) {
 	if w.suspicion < enoughSuspicion {
 		return false
 	}
-	w.limit, w.lasts = w.suspected-1, w.suspicion*5*w.suspected
+	w.limit, w.lasts = w.suspected-1, suspectedRounds*w.suspected
 	return true
 }
 

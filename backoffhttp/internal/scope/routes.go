@@ -6,6 +6,8 @@ import (
 	"net/http"
 	"strings"
 	"unicode"
+
+	"github.com/backoff/backoff/backoffhttp/internal/dialect"
 )
 
 // A path is a request's path, reduced to hashes.
@@ -16,7 +18,7 @@ type path struct {
 }
 
 func readPath(req *http.Request) (p path) {
-	p.route = hash(req.Method) + hash(req.Header.Get("X-Amz-Target")) // AWS's JSON APIs have only the path "/".
+	p.route = hash(req.Method) + hash(dialect.Field(req.Header, "X-Amz-Target")) // AWS's JSON APIs have one path.
 	for segment := range strings.SplitSeq(req.URL.Path, "/") {
 		var part uint64
 		switch {
@@ -65,43 +67,4 @@ func readModel(req *http.Request) uint64 {
 		return 0
 	}
 	return hash(fields.Model)
-}
-
-// A section is the routes of one host whose paths begin with the same word. They share a pacer, because most
-// limits cover several routes.
-type section struct {
-	routes  map[uint64]*route
-	limited bool // One of its routes is.
-	busy    busyness
-}
-
-// A route is what is known of one kind of request.
-type route struct {
-	limited bool // It has met a quota or a refusal.
-	limit   limit
-}
-
-// A limit is what the server has said of a route's limit.
-type limit struct {
-	name, size      uint64
-	perID, perModel bool // Each first id in the path, or each model in the body, has its own.
-}
-
-// Names without digits look like words, so a crawler could make up any number. Those past these limits share one.
-const mostSections, mostRoutes = 32, 32
-
-// lookUp returns the entry for key, or the shared one at key zero if the map is full.
-func lookUp[V any](entries *map[uint64]*V, key uint64, most int) (*V, uint64) {
-	if len(*entries) >= most && (*entries)[key] == nil {
-		key = 0
-	}
-	v := (*entries)[key]
-	if v == nil {
-		v = new(V)
-		if *entries == nil {
-			*entries = make(map[uint64]*V)
-		}
-		(*entries)[key] = v
-	}
-	return v, key
 }

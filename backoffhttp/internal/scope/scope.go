@@ -27,7 +27,6 @@ type host struct {
 
 	mu       sync.Mutex
 	sections map[uint64]*section
-	site     siteLimit
 }
 
 type key struct {
@@ -127,7 +126,7 @@ func (p *pacing) Admit(ctx context.Context, now time.Time, t *backoff.Turn) (tim
 		v = new(visit)
 		t.SetValue(p, v)
 	}
-	passes, scope := p.passes(), p.scope(now)
+	passes, scope := p.passes(), p.scope()
 	if passes || scope != v.key {
 		p.leave(ctx, now, t, v, backoff.Outcome{})
 	}
@@ -145,18 +144,15 @@ func (p *pacing) Admit(ctx context.Context, now time.Time, t *backoff.Turn) (tim
 func (p *pacing) passes() bool {
 	p.host.value.mu.Lock()
 	defer p.host.value.mu.Unlock()
-	return p.route != nil && !p.route.limited && p.section.limited
+	return p.route != nil && !p.route.limited && p.section.limitedRoutes > 0
 }
 
-func (p *pacing) scope(now time.Time) key {
+func (p *pacing) scope() key {
 	if p.route == nil {
 		return p.key
 	}
 	p.host.value.mu.Lock()
 	r := p.route.limit
-	if r.name == 0 && now.Before(p.section.busy.sharesUntil) {
-		r.name = p.host.value.site.name
-	}
 	p.host.value.mu.Unlock()
 
 	scope := p.key
@@ -176,9 +172,9 @@ func (p *pacing) Record(ctx context.Context, now time.Time, t *backoff.Turn, o b
 		return
 	}
 	limited := len(o.Quotas) > 0 || o.Busy || backoff.IsThrottled(o.Err)
-	p.learn(now, o, limited)
+	p.learn(o, limited)
 	if limited {
-		if scope := p.scope(now); v.pacer == nil || scope != v.key {
+		if scope := p.scope(); v.pacer == nil || scope != v.key {
 			p.leave(ctx, now, t, v, backoff.Outcome{Admitted: true, Start: o.Start}) // It did not count there.
 			p.enter(v, scope)
 		}
@@ -187,18 +183,17 @@ func (p *pacing) Record(ctx context.Context, now time.Time, t *backoff.Turn, o b
 }
 
 // learn notes what an outcome says of the route.
-func (p *pacing) learn(now time.Time, o backoff.Outcome, limited bool) {
-	h := p.host.value
-	h.mu.Lock()
-	defer h.mu.Unlock()
+func (p *pacing) learn(o backoff.Outcome, limited bool) {
+	p.host.value.mu.Lock()
+	defer p.host.value.mu.Unlock()
 	p.failed = p.failed || o.Err != nil && o.Verdict != backoff.Healthy
-	if p.route == nil {
-		return
+	switch {
+	case p.route == nil:
+	case limited:
+		p.section.metLimit(p.route, o)
+	case o.Verdict == backoff.Healthy:
+		p.section.succeeded(p.route)
 	}
-	if limited {
-		p.route.limited, p.section.limited = true, true
-	}
-	h.site.record(now, &p.section.busy, p.key.name, o)
 }
 
 func (p *pacing) enter(v *visit, scope key) *gate.Pacer {
