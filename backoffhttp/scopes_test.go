@@ -121,7 +121,7 @@ func TestStrayRefusalsDoNotTieARouteToItsLimitedSibling(t *testing.T) {
 	for name, isStray := range map[string]func(n int) bool{
 		"the first answer": func(n int) bool { return n == 1 },
 		"one in 500":       func(n int) bool { return n%500 == 0 },
-		"a blip":           func(n int) bool { return 500 < n && n < 510 },
+		"a blip":           func(n int) bool { return 100 < n && n < 105 },
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			search, began, reads := &limiter.Bucket{Rate: 5, Burst: 5}, time.Now(), 0
