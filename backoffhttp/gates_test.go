@@ -250,3 +250,44 @@ func TestASpentQuotaHoldsNoOtherRouteOrModel(t *testing.T) {
 		})
 	}
 }
+
+func TestABucketWhoseAnswersAreDatedLaterThanTheirQuota(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var mu sync.Mutex
+		used, updated, served, refused := 0.0, time.Now(), 0, 0
+		server := roundTripFunc(func(req *http.Request) (*http.Response, error) {
+			resp := &http.Response{StatusCode: 429, Header: http.Header{}, Body: http.NoBody, Request: req}
+			mu.Lock()
+			used, updated = max(used-time.Since(updated).Seconds(), 0), time.Now()
+			if used+1 <= 60 {
+				resp.StatusCode, used, served = 200, used+1, served+1
+			} else {
+				refused++
+			}
+			takes := time.Duration(1+served*7%10) * time.Second
+			full := updated.Add(time.Duration(used * float64(time.Second)))
+			resp.Header.Set("Anthropic-RateLimit-Requests-Limit", "60")
+			resp.Header.Set("Anthropic-RateLimit-Requests-Remaining", strconv.Itoa(int(60-used)))
+			resp.Header.Set("Anthropic-RateLimit-Requests-Reset", full.UTC().Format(time.RFC3339))
+			mu.Unlock()
+			time.Sleep(10 * time.Millisecond)
+			if resp.StatusCode == 200 {
+				time.Sleep(takes)
+			}
+			resp.Header.Set("Date", time.Now().UTC().Format(http.TimeFormat))
+			return resp, nil
+		})
+		processes, began := make([]backoffhttp.Transport, 5), time.Now()
+		for i := range processes {
+			processes[i].Base = server
+		}
+		atOnce(25, func(worker int) {
+			for time.Since(began) < 10*time.Minute {
+				equal(t, "status", statusOf(t.Context(), &processes[worker%5], "https://a.test/v1/messages"), 200)
+			}
+		})
+		if served < 630 || refused > 13 {
+			t.Errorf("%d of 660 calls were served, and %d attempts refused", served, refused)
+		}
+	})
+}

@@ -87,8 +87,9 @@ func (a *account) report(now time.Time, f flight, q backoff.Quota, served bool) 
 	if q.Limit > 0 {
 		a.size = q.Limit
 	}
-	if q.Refills && q.Reset > 0 { // Servers round the reset up, so each report gives a lower bound.
-		a.refill = max(a.refill, (a.size-q.Remaining-1)/q.Reset.Seconds())
+	if q.Refills && q.Reset > 0 {
+		// Each report gives a lower bound, because the server may have counted as early as the attempt was sent.
+		a.refill = max(a.refill, (a.size-q.Remaining-1)/ends.Sub(f.sent).Seconds())
 	}
 	if a.at.IsZero() {
 		a.Quota, a.sent, a.at, a.ends = q, f.sent, now, ends

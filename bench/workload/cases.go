@@ -41,8 +41,8 @@ var Stated = []Case{
 		load: steady(1, 48, 10*minute),
 	},
 	{
-		Name: "Anthropic, 5 processes", limit: bucket(50, 50.0/60), dialect: anthropic, answer: 4 * second,
-		load: steady(5, 4, 15*minute),
+		Name: "Anthropic, 7 processes", limit: bucket(120, 2), dialect: anthropic, answer: 6 * second,
+		load: steady(7, 6, 15*minute),
 	},
 	{Name: "Shopify, 2 processes", limit: bucket(40, 2), dialect: shopify, load: steady(2, 4, 5*minute)},
 	{Name: "Azure", limit: bucket(250, 25), dialect: azure, load: steady(1, 20, 2*minute)},
