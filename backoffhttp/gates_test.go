@@ -256,7 +256,7 @@ func TestABucketWhoseAnswersAreDatedLaterThanTheirQuota(t *testing.T) {
 		var mu sync.Mutex
 		used, updated, served, refused := 0.0, time.Now(), 0, 0
 		server := roundTripFunc(func(req *http.Request) (*http.Response, error) {
-			resp := &http.Response{StatusCode: 429, Header: http.Header{}, Body: http.NoBody, Request: req}
+			resp := &http.Response{StatusCode: http.StatusTooManyRequests, Header: http.Header{}, Body: http.NoBody}
 			mu.Lock()
 			used, updated = max(used-time.Since(updated).Seconds(), 0), time.Now()
 			if used+1 <= 60 {
@@ -271,7 +271,7 @@ func TestABucketWhoseAnswersAreDatedLaterThanTheirQuota(t *testing.T) {
 			resp.Header.Set("Anthropic-RateLimit-Requests-Reset", full.UTC().Format(time.RFC3339))
 			mu.Unlock()
 			time.Sleep(10 * time.Millisecond)
-			if resp.StatusCode == 200 {
+			if resp.StatusCode == http.StatusOK {
 				time.Sleep(takes)
 			}
 			resp.Header.Set("Date", time.Now().UTC().Format(http.TimeFormat))

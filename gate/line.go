@@ -73,9 +73,10 @@ func (l *line) remove(p *place, next placeState) {
 	heap.Remove(&l.byArrival, p.index[arrivalOrder])
 	l.cost -= p.turn.Cost()
 	p.state = next
-	if next == due {
+	switch next {
+	case due:
 		l.served++
-	} else if next == tooLate {
+	case tooLate:
 		l.dropped++
 	}
 }
