@@ -255,7 +255,7 @@ func TestABucketWhoseAnswersAreDatedLaterThanTheirQuota(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var mu sync.Mutex
 		used, updated, served, refused := 0.0, time.Now(), 0, 0
-		server := roundTripFunc(func(req *http.Request) (*http.Response, error) {
+		server := roundTripFunc(func(*http.Request) (*http.Response, error) {
 			resp := &http.Response{StatusCode: http.StatusTooManyRequests, Header: http.Header{}, Body: http.NoBody}
 			mu.Lock()
 			used, updated = max(used-time.Since(updated).Seconds(), 0), time.Now()
