@@ -12,10 +12,7 @@ import (
 // counts even if ctx ended meanwhile.
 //
 // Do runs fn on the calling goroutine and starts no other. A panic in fn passes through.
-func (p Policy) Do(ctx context.Context, fn func(context.Context) error) error { return p.do(ctx, fn) }
-
-// do takes a pointer, so that the policy is not copied again.
-func (p *Policy) do(ctx context.Context, fn func(context.Context) error) (err error) {
+func (p Policy) Do(ctx context.Context, fn func(context.Context) error) (err error) {
 	if p.firstTryNeedsNoCall() && ctx.Err() == nil {
 		if err = fn(ctx); err == nil {
 			return nil
