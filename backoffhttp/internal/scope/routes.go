@@ -18,7 +18,7 @@ type path struct {
 }
 
 func readPath(req *http.Request) (p path) {
-	p.route = hash(req.Method) + hash(dialect.Field(req.Header, "X-Amz-Target")) // AWS's JSON APIs have one path.
+	p.route = hash(req.Method) + hash(dialect.Operation(req))
 	for segment := range strings.SplitSeq(req.URL.Path, "/") {
 		var part uint64
 		switch {
@@ -36,9 +36,6 @@ func readPath(req *http.Request) (p path) {
 	}
 	return p
 }
-
-// readsQuota reports whether req is GitHub's question about a quota. Its answer names the quota, but spends none.
-func readsQuota(req *http.Request) bool { return strings.HasSuffix(req.URL.Path, "/rate_limit") }
 
 // isID reports whether a segment is an id or a version. A name can have a few digits, as gemini-2.5-pro does.
 func isID(segment string) bool {

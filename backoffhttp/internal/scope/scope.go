@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/backoff/backoff"
+	"github.com/backoff/backoff/backoffhttp/internal/dialect"
 	"github.com/backoff/backoff/gate"
 )
 
@@ -91,7 +92,7 @@ func (r *Request) Gate() backoff.Gate { return gate.All(&r.host.value.budget, (*
 // NameBucket notes which limit an answer says that the request's route has. The name may be empty. Quotas of
 // different sizes are then different limits, and an API that has buckets may have one for each model.
 func (r *Request) NameBucket(name string, perID bool, quotas []backoff.Quota) {
-	if r.route == nil || name == "" && len(quotas) == 0 || readsQuota(r.req) {
+	if r.route == nil || name == "" && len(quotas) == 0 || dialect.AsksAboutQuota(r.req) {
 		return
 	}
 	limit := limit{name: ^hash(name), perID: perID}
