@@ -137,7 +137,7 @@ func (a *account) wait(now time.Time, cost float64, queued time.Time, unanswered
 		return 0
 	}
 	if a.Refills {
-		return a.waitForRefill(now, a.weight(cost)+a.reserve(cost), a.unseen(unanswered, time.Time{}))
+		return a.waitForRefill(now, cost, a.unseen(unanswered, time.Time{}))
 	}
 	if now.Before(a.ends) {
 		if a.need(cost, a.unseen(unanswered, time.Time{})) <= a.Remaining+0.5 {
@@ -161,8 +161,8 @@ func (a *account) need(cost, unseen float64) float64 {
 	return unseen + a.weight(cost)
 }
 
-func (a *account) waitForRefill(now time.Time, weight, unseen float64) time.Duration {
-	need := unseen + weight
+func (a *account) waitForRefill(now time.Time, cost, unseen float64) time.Duration {
+	need := a.weight(cost) + a.reserve(cost) + unseen
 	switch {
 	case unseen > 0 && (need > a.size || a.refill == 0 && need > a.Remaining):
 		return untilAnswer

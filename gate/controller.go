@@ -39,6 +39,7 @@ type controller struct {
 	offUntil time.Time // Pacing has proved to be no cure.
 }
 
+// A pace is what a sprint changes, and what undoing it restores.
 type pace struct {
 	rate, floor float64 // attempts a second; zero until a jam has ended
 	climb       float64 // how far the rate has risen since the jam, less the trims
@@ -159,7 +160,8 @@ func (c *controller) refused(now time.Time, r refusal) {
 		c.changed, c.next = now, now.Add(c.turns(1))
 	case c.jammed():
 		c.next = now.Add(c.probePause(r))
-	case c.rate == 0 && c.width.suspect(r.atOnce): // A few callers too many cause no jam, but they never find a free place.
+	case c.rate == 0 && c.width.suspect(r.atOnce):
+		// A few callers too many cause no jam, but they never find a free place.
 	case c.rate == 0:
 		if c.accepted.count > 0 && c.drip.startsTrial(now) {
 			c.rate, c.changed, c.next = c.accepted.cautiousRate(), now, now

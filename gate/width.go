@@ -64,7 +64,7 @@ func (w *width) blame(atOnce int) bool {
 	if !w.unproven(atOnce) {
 		return false
 	}
-	if w.lasts == 0 {
+	if !w.holds() {
 		w.limit, w.lasts = atOnce, max(recentSuccesses, 5*atOnce)
 	}
 	w.limit = min(w.limit, atOnce-1)
