@@ -52,11 +52,15 @@ func (f figure[Result]) values(runs []Result) (values []float64) {
 
 // of returns the figure of one row, which is NaN if no run counts, and the standard error of a mean.
 func (f figure[Result]) of(runs []Result) (value, stderr float64) {
-	values := f.values(runs)
+	return f.summary.of(f.values(runs))
+}
+
+// of takes sorted values.
+func (s summary) of(values []float64) (value, stderr float64) {
 	switch {
 	case len(values) == 0:
 		return math.NaN(), 0
-	case f.summary == median:
+	case s == median:
 		return values[len(values)/2], 0
 	}
 	// Welford's method gives an error of exactly zero for runs that all agree.
@@ -71,8 +75,8 @@ func (f figure[Result]) of(runs []Result) (value, stderr float64) {
 }
 
 func (f figure[Result]) cells(runs []Result) report.Row {
-	value, stderr := f.of(runs)
 	values, scale := f.values(runs), cmp.Or(f.scale, 1)
+	value, stderr := f.summary.of(values)
 	cell := optional(f.key, value, value < math.Inf(1))
 	cell.Heading, cell.Text = f.heading, f.unit.format(value)
 	switch {
