@@ -30,8 +30,12 @@ func weigh() (progress func(float64), peak *int64) {
 	return func(float64) { *peak = max(*peak, live()-before) }, peak
 }
 
-func wantCloseAbove(t *testing.T, name string, estimate sim.Cost, peak int64) {
+func wantCloseAbove(t *testing.T, name string, cost func() (sim.Cost, error), peak int64) {
 	t.Helper()
+	estimate, err := cost()
+	if err != nil {
+		t.Fatal(err)
+	}
 	if used := float64(peak); used > estimate.Bytes || used < estimate.Bytes/3 {
 		t.Errorf("%s: it used %.0f bytes, and the estimate was %.0f", name, used, estimate.Bytes)
 	}
@@ -92,14 +96,10 @@ func TestCostIsCloseAboveTheMemoryOfTheWorstCase(t *testing.T) {
 		m.Rate, m.Timeout, m.Latency, m.Queue = 2000, time.Hour, time.Hour, math.MaxInt
 		m.Stall, m.Duration = 0, 25*time.Second
 		change(&m)
-		cost, err := m.Cost()
-		if err != nil {
-			t.Fatal(err)
-		}
 		var peak *int64
 		m.Progress, peak = weigh()
 		run(t, m, 1)
-		wantCloseAbove(t, name, cost, *peak)
+		wantCloseAbove(t, name, m.Cost, *peak)
 	}
 }
 
@@ -108,14 +108,10 @@ func TestCostIsCloseAboveTheMemoryOfGatedCallers(t *testing.T) {
 		m := sim.NewLimit(backoff.Policy{})
 		m.Processes, m.Callers, m.NewGate = processes, 5000/processes, allGates
 		m.Rate, m.Hints, m.Duration = 2000, true, 15*time.Second
-		cost, err := m.Cost()
-		if err != nil {
-			t.Fatal(err)
-		}
 		var peak *int64
 		m.Progress, peak = weigh()
 		run(t, m, 1)
-		wantCloseAbove(t, strconv.Itoa(processes)+" processes", cost, *peak)
+		wantCloseAbove(t, strconv.Itoa(processes)+" processes", m.Cost, *peak)
 	}
 }
 
