@@ -4,7 +4,7 @@ go 1.26.0
 
 require (
 	github.com/redis/go-redis/v9 v9.24.1
-	github.com/backoff/backoff v0.0.0-20261231111204-e1f5ec09efbf
+	github.com/backoff/backoff v0.0.0-20261231113228-6cf50f64b99a
 )
 
 require (
