@@ -65,12 +65,6 @@ func (r *run) handler(ctx context.Context, stop func()) http.HandlerFunc {
 		if err != nil || ctx.Err() != nil {
 			panic(http.ErrAbortHandler)
 		}
-		switch r.requests.Add(1) {
-		case 1:
-			close(r.called)
-		case maxRequests:
-			stop()
-		}
 		w.Header().Set("Content-Type", "application/json")
 		w.Header().Set("Content-Length", strconv.Itoa(len(wholeBody)))
 		answer := r.fault.answer
@@ -83,6 +77,13 @@ func (r *run) handler(ctx context.Context, stop func()) http.HandlerFunc {
 				answer = status(http.StatusOK)
 			}
 		})
+		// The request is recorded first, because a stop may end the run at once.
+		switch r.requests.Add(1) {
+		case 1:
+			close(r.called)
+		case maxRequests:
+			stop()
+		}
 		answer(w, req)
 		if req.Context().Err() != nil && ctx.Err() == nil {
 			r.update(req, func(c *call) { c.timeout = max(c.timeout, time.Since(a.at)) })
