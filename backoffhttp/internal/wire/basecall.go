@@ -78,20 +78,6 @@ func (c *baseCall) gotConn(info httptrace.GotConnInfo) {
 	}
 }
 
-// earlyAnswerTime is ample for reading an answer that has arrived. If there is none, the failure is this much later.
-const earlyAnswerTime = 250 * time.Millisecond
-
-// awaitEarlyAnswer keeps a failed write from net/http until the call has ended. An HTTP/1 server may answer, as with
-// a 429, and hang up before it has read the body. net/http would drop that answer if it heard of the write first.
-func (c *baseCall) awaitEarlyAnswer(info httptrace.WroteRequestInfo) {
-	if info.Err != nil && saysPeerHungUp(info.Err) && !c.sends.onHTTP2() {
-		select {
-		case <-c.ctx.Done():
-		case <-time.After(earlyAnswerTime):
-		}
-	}
-}
-
 // run calls base. The attempt's timeout, if it has one, counts from began.
 func (c *baseCall) run(base http.RoundTripper, timeout time.Duration, began time.Time) (*http.Response, error) {
 	var timer *time.Timer

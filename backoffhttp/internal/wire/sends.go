@@ -132,10 +132,10 @@ func (l *sendLog) gotAnswer() {
 	}
 }
 
-func (l *sendLog) onHTTP2() bool {
+func (l *sendLog) latestConn() net.Conn {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return isHTTP2(l.latest.conn)
+	return l.latest.conn
 }
 
 func (l *sendLog) stopReason() error {

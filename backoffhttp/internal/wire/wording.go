@@ -67,9 +67,10 @@ func saysConnectionWasClosing(err error) bool {
 }
 
 // saysPeerHungUp goes by the system's words, because net/http hides the cause of a failed write of a body.
-// The last two are those of Windows.
+// A failed read is about the body's own source. Each list ends with the words of Windows.
 func saysPeerHungUp(err error) bool {
-	return containsAny(err.Error(), []string{"broken pipe", "connection reset", "forcibly closed", "was aborted"})
+	return containsAny(err.Error(), []string{"broken pipe", "connection reset", "forcibly closed", "was aborted"}) &&
+		!containsAny(err.Error(), []string{"read: ", "wsarecv: "})
 }
 
 func containsAny(text string, phrases []string) bool {
