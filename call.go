@@ -145,7 +145,7 @@ func (c *Call) advance(ctx context.Context, now clock) (wait time.Duration) {
 		wait = c.conclude(ctx, now)
 	case reserving:
 		if !c.giveUpIfEnded(ctx, now) {
-			wait = c.reserve(ctx, now, 0)
+			wait = c.reserve(ctx, now, 0, 0)
 		}
 	}
 	if wait == 0 && c.phase == admitting {

@@ -40,7 +40,7 @@ func (c *Call) conclude(ctx context.Context, now clock) time.Duration {
 	}
 	// The gate comes last, so that a call which must stop anyway takes nothing from it.
 	if c.phase != over && retry == paidRetry {
-		wait = c.reserve(ctx, now, wait)
+		wait = c.reserve(ctx, now, wait, max(m.hint, m.askAgain))
 	}
 	if c.phase != over && c.policy.Observe != nil {
 		c.observe(ctx, now, Event{Err: c.err, Wait: wait})

@@ -25,8 +25,10 @@ type standing struct {
 }
 
 // reserve asks the gate for a retry that is planned to follow wait, and returns the wait in force.
-func (c *Call) reserve(ctx context.Context, now clock, wait time.Duration) time.Duration {
+// The gate may shorten that wait, but not below hint.
+func (c *Call) reserve(ctx context.Context, now clock, wait, hint time.Duration) time.Duration {
 	var hold time.Duration
+	c.turn.waitLimit = NoLimit
 	switch delay, refusal := c.policy.Gate.Reserve(ctx, now(), c.turn); {
 	case refusal != nil && c.phase == reserving:
 		hold = c.refused(ctx, now, delay, refusal, c.nextStep)
@@ -35,6 +37,7 @@ func (c *Call) reserve(ctx context.Context, now clock, wait time.Duration) time.
 		hold = c.refused(ctx, now, delay, refusal, noStep) // The planned wait is this retry's step.
 	default:
 		c.phase, c.reserved = admitting, true
+		wait = min(wait, max(c.turn.waitLimit, hint))
 		if delay > 0 {
 			hold = c.delayed(ctx, now, delay)
 		}

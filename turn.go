@@ -10,8 +10,8 @@ import (
 // A Turn is one call's standing with its gates. A gate reads from it what the call needs, and says on it
 // what a delay alone cannot say.
 //
-// Queue, TakeThrottle and TakeBusy are for use in Admit. The other methods are safe on any goroutine.
-// The zero Turn belongs to a call under the zero [Policy], so a test can pass new(Turn).
+// Queue, TakeThrottle and TakeBusy are for use in Admit, and LimitWait is for use in Reserve. The other methods
+// are safe on any goroutine. The zero Turn belongs to a call under the zero [Policy], so a test can pass new(Turn).
 type Turn struct {
 	policy   Policy
 	claim    claim
@@ -24,6 +24,7 @@ type Turn struct {
 	why          error
 	tookThrottle bool
 	tookBusy     bool
+	waitLimit    time.Duration
 
 	mu     sync.Mutex
 	values []turnValue
@@ -60,6 +61,14 @@ func (t *Turn) Deadline() (deadline time.Time, ok bool) { return t.deadline, !t.
 // Patience returns the sum of the whole windows in the call's schedule, which is the longest that it
 // could wait with no gate. It is 15.5 s under the zero Policy, and [NoLimit] if the attempts have no limit.
 func (t *Turn) Patience() time.Duration { return t.policy.patience() }
+
+// LimitWait shortens the schedule's wait before this retry to at most limit, which must be above zero.
+// It never shortens a hint. Call it in Reserve, if your gate may have to end the call at that time.
+func (t *Turn) LimitWait(limit time.Duration) {
+	if limit > 0 {
+		t.waitLimit = min(t.waitLimit, limit)
+	}
+}
 
 // Policy returns the call's policy, as it was written.
 func (t *Turn) Policy() Policy { return t.policy }

@@ -118,6 +118,33 @@ func TestTakenThrottlesCountOnlyAgainstWrittenAttempts(t *testing.T) {
 	}
 }
 
+// A hastyGate limits every wait.
+type hastyGate struct {
+	scriptedGate
+	limit time.Duration
+}
+
+func (g *hastyGate) Reserve(_ context.Context, _ time.Time, t *backoff.Turn) (time.Duration, error) {
+	t.LimitWait(g.limit)
+	return 0, nil
+}
+
+func TestAGateCanShortenAWaitButNotAHint(t *testing.T) {
+	for _, test := range []struct{ limit, hint, want time.Duration }{
+		{100 * ms, 0, 100 * ms},
+		{100 * ms, 300 * ms, 300 * ms},
+		{sec, 0, 500 * ms},
+		{0, 0, 500 * ms},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			policy := backoff.Policy{Jitter: backoff.NoJitter, Gate: &hastyGate{limit: test.limit}}
+			if r := do(t.Context(), policy, script(backoff.RetryAfter(test.hint, errDown), nil)); r.took != test.want {
+				t.Errorf("%+v: waited for %v", test, r.took)
+			}
+		})
+	}
+}
+
 func TestWhatATurnTellsAndAnAttemptReports(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var turn *backoff.Turn

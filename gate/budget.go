@@ -57,6 +57,7 @@ type debt struct {
 	owed     bool          // The next attempt needs a token.
 	patience time.Duration // what is left of it
 	since    time.Time     // Patience has been running out since then. It is zero while something else holds the call.
+	waited   bool          // It has spent some patience in the queue, so the rest of its schedule may not fit.
 
 	granted, paid bool
 	sentBefore    time.Time // to undo a probe that is not made
@@ -82,12 +83,19 @@ func (b *Budget) bank() Bank {
 	return b
 }
 
-// Reserve always grants. The token is taken when the retry is due.
+// Reserve takes no token, because that happens when the retry is due. It refuses with [ErrBudgetEmpty] only
+// if the call has already waited for tokens, and its time is over.
 func (b *Budget) Reserve(_ context.Context, now time.Time, t *backoff.Turn) (time.Duration, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.grants++
 	d := b.debtOf(t)
+	if d.waited && !d.hinted {
+		if d.patience <= 0 {
+			return b.untilRetry(now), ErrBudgetEmpty
+		}
+		t.LimitWait(d.patience)
+	}
+	b.grants++
 	d.owed = true
 	if !d.hinted {
 		d.since = now
@@ -127,7 +135,7 @@ func (b *Budget) admitRetry(ctx context.Context, now time.Time, t *backoff.Turn,
 	case delay == 0 && refusal == nil:
 		return 0, nil
 	case refusal == nil && d.patience > 0:
-		d.since = now
+		d.since, d.waited = now, true
 		t.Queue(0, ErrBudgetEmpty)
 		return min(delay, d.patience), nil
 	}
@@ -201,6 +209,9 @@ func (b *Budget) Record(_ context.Context, now time.Time, t *backoff.Turn, o bac
 	}
 
 	d, _ := t.Value(b).(*debt)
+	if d != nil && o.Verdict == backoff.Healthy { // If the call goes on, as after progress, its trouble is over.
+		d.patience, d.waited, d.hadLastTry = t.Patience(), false, false
+	}
 	isRetry := d != nil && d.owed
 	if isRetry || !o.Unsent() {
 		b.queue.Record(now, t, o)
