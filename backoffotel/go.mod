@@ -3,7 +3,7 @@ module github.com/backoff/backoff/backoffotel
 go 1.26.0
 
 require (
-	github.com/backoff/backoff v0.0.0-20261231113228-6cf50f64b99a
+	github.com/backoff/backoff v0.0.0-20261231121846-5f275b4e2363
 	go.opentelemetry.io/otel v1.48.0
 	go.opentelemetry.io/otel/metric v1.48.0
 	go.opentelemetry.io/otel/sdk v1.48.0
