@@ -24,7 +24,6 @@ type hungUpConn struct {
 	answer  io.Reader
 	lag     time.Duration
 	written int
-	closed  atomic.Bool
 }
 
 func (c *hungUpConn) Read(p []byte) (int, error) {
@@ -33,20 +32,12 @@ func (c *hungUpConn) Read(p []byte) (int, error) {
 }
 
 func (c *hungUpConn) Write(p []byte) (int, error) {
-	if c.written += len(p); c.written > 8<<10 {
+	c.written += len(p)
+	if c.written > 8<<10 {
 		return 0, &net.OpError{Op: "write", Net: "tcp", Err: os.NewSyscallError("write", syscall.EPIPE)}
 	}
 	return len(p), nil
 }
-
-func (c *hungUpConn) SetWriteDeadline(time.Time) error {
-	if c.closed.Load() {
-		return net.ErrClosed
-	}
-	return nil
-}
-
-func (c *hungUpConn) Close() error { c.closed.Store(true); return nil }
 
 // postAfterHangUp sends a large POST to a site whose first connection is a hungUpConn.
 func postAfterHangUp(t *testing.T, answer string, lag time.Duration) (*site, result) {
@@ -54,7 +45,8 @@ func postAfterHangUp(t *testing.T, answer string, lag time.Duration) (*site, res
 	dial, dials := s.base.DialContext, new(atomic.Int32)
 	s.base.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
 		if dials.Add(1) == 1 {
-			return &hungUpConn{answer: strings.NewReader(answer), lag: lag}, nil
+			conn, _ := net.Pipe()
+			return &hungUpConn{Conn: conn, answer: strings.NewReader(answer), lag: lag}, nil
 		}
 		return dial(ctx, network, address)
 	}

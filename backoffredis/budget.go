@@ -74,7 +74,7 @@ func (b *Budget) Tokens(now time.Time) float64 {
 	return a.fleet.Tokens(now)
 }
 
-// Reserve always grants. The token is taken when the retry is due.
+// Reserve is like [gate.Budget.Reserve]. The token is taken when the retry is due.
 func (b *Budget) Reserve(ctx context.Context, now time.Time, t *backoff.Turn) (time.Duration, error) {
 	b.init()
 	return b.local.Reserve(ctx, now, t)

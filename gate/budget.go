@@ -55,6 +55,7 @@ var _ backoff.Gate = (*Budget)(nil)
 // A debt is what a Budget knows of a call that has had to retry.
 type debt struct {
 	owed     bool          // The next attempt needs a token.
+	whole    time.Duration // the call's patience, which takes a loop to work out
 	patience time.Duration // what is left of it
 	since    time.Time     // Patience has been running out since then. It is zero while something else holds the call.
 	waited   bool          // It has spent some patience in the queue, so the rest of its schedule may not fit.
@@ -70,7 +71,8 @@ type debt struct {
 func (b *Budget) debtOf(t *backoff.Turn) *debt {
 	d, _ := t.Value(b).(*debt)
 	if d == nil {
-		d = &debt{patience: t.Patience()}
+		whole := t.Patience()
+		d = &debt{whole: whole, patience: whole}
 		t.SetValue(b, d)
 	}
 	return d
@@ -89,17 +91,18 @@ func (b *Budget) Reserve(_ context.Context, now time.Time, t *backoff.Turn) (tim
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	d := b.debtOf(t)
-	if d.waited && !d.hinted {
-		if d.patience <= 0 {
-			return b.untilRetry(now), ErrBudgetEmpty
-		}
+	switch {
+	case d.hinted: // The server's wait costs no patience.
+	case !d.waited:
+		d.since = now
+	case d.patience > 0:
+		d.since = now
 		t.LimitWait(d.patience)
+	default:
+		return b.untilRetry(now), ErrBudgetEmpty
 	}
 	b.grants++
 	d.owed = true
-	if !d.hinted {
-		d.since = now
-	}
 	return 0, nil
 }
 
@@ -210,7 +213,7 @@ func (b *Budget) Record(_ context.Context, now time.Time, t *backoff.Turn, o bac
 
 	d, _ := t.Value(b).(*debt)
 	if d != nil && o.Verdict == backoff.Healthy { // If the call goes on, as after progress, its trouble is over.
-		d.patience, d.waited, d.hadLastTry = t.Patience(), false, false
+		d.patience, d.waited, d.hadLastTry = d.whole, false, false
 	}
 	isRetry := d != nil && d.owed
 	if isRetry || !o.Unsent() {

@@ -7,7 +7,7 @@ import (
 )
 
 const (
-	// earlyAnswerLimit matters only for a connection that does not show when it is closed.
+	// earlyAnswerLimit ends the wait if the caller leaves the answer open, or the connection does not show a close.
 	earlyAnswerLimit = 5 * time.Second
 	closeCheckGap    = 10 * time.Millisecond
 )
