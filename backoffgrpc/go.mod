@@ -3,7 +3,7 @@ module github.com/backoff/backoff/backoffgrpc
 go 1.26.0
 
 require (
-	github.com/backoff/backoff v0.0.0-20261231121846-5f275b4e2363
+	github.com/backoff/backoff v0.0.0-20261231132242-132f7e48aaa1
 	golang.org/x/net v0.60.0
 	google.golang.org/genproto/googleapis/rpc v0.0.0-20260817212433-ac3dfec99bb1
 	google.golang.org/grpc v1.85.0

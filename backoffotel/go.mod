@@ -3,7 +3,7 @@ module github.com/backoff/backoff/backoffotel
 go 1.26.0
 
 require (
-	github.com/backoff/backoff v0.0.0-20261231121846-5f275b4e2363
+	github.com/backoff/backoff v0.0.0-20261231132242-132f7e48aaa1
 	go.opentelemetry.io/otel v1.48.0
 	go.opentelemetry.io/otel/metric v1.48.0
 	go.opentelemetry.io/otel/sdk v1.48.0

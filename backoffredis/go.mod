@@ -4,7 +4,7 @@ go 1.26.0
 
 require (
 	github.com/redis/go-redis/v9 v9.24.1
-	github.com/backoff/backoff v0.0.0-20261231121846-5f275b4e2363
+	github.com/backoff/backoff v0.0.0-20261231132242-132f7e48aaa1
 )
 
 require (

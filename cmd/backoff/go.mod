@@ -28,6 +28,6 @@ require (
 	github.com/inconshreveable/mousetrap v1.1.0 // indirect
 	github.com/jackc/pgx/v5 v5.13.0
 	github.com/mitchellh/go-wordwrap v1.0.1
-	github.com/backoff/backoff v0.0.0-20261231121846-5f275b4e2363
+	github.com/backoff/backoff v0.0.0-20261231132242-132f7e48aaa1
 	golang.org/x/tools v0.48.0 // indirect
 )
